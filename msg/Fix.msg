@@ -1,0 +1,17 @@
+# What the solver made of one round of a body's ranges. Sent for every round, also without a fix.
+
+uint8 NO_FIX=0         # the numbers are NaN, and no pose is published
+uint8 OK=1
+uint8 POOR_GEOMETRY=2  # the anchors' layout magnifies range errors here
+uint8 AMBIGUOUS=3      # a mirror image fits as well; the covariance covers both
+uint8 COASTING=4       # too few ranges: predicted from the motion so far
+
+std_msgs/Header header  # the stamp of the round's last range; the site's frame
+string body
+
+uint8 status
+float64[3] position     # m, the body's origin
+float64[9] covariance   # m^2, row-major
+float64 yaw             # rad; NaN when the heading is unknown
+float64 yaw_sigma       # rad
+string[] rejected       # anchors whose ranges did not fit

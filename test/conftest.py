@@ -1,0 +1,21 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+# Read once, when a message class is first imported: must be set before any ROS import.
+os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
+os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def recordings():
+    """The folder of public recordings, which are not part of the repository."""
+    folder = os.environ.get("TWAA_RECORDINGS", "")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("set TWAA_RECORDINGS to the folder of public recordings (docs/benchmarks.md)")
+    return Path(folder)

@@ -1,0 +1,50 @@
+"""Entry point. Each command is a module with `add_arguments(parser)` and `run(args)`.
+
+A command imports what is heavy inside `run`, so that `--help` stays quick.
+"""
+
+import logging
+import sys
+from argparse import ArgumentParser
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from twaa_uwb_localization.errors import InputError
+
+COMMANDS = {
+    "demo": "run the node graph on a simulated wearer, and report its errors",
+    "locate": "turn ranges into positions",
+    "doa": "turn correlation frames into bearings",
+    "calibrate": "fit a range correction to your own runs",
+    "train": "fit the direction networks for an array",
+    "evaluate": "score a bag or an estimate against the truth, and write a report",
+    "listen": "check a UWB device and log its ranges",
+    "survey": "refine the anchors' positions from a walk",
+}
+
+
+class Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see --help)\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = Parser(prog="twaa-uwb", description="Indoor position and gateway bearing.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if words[:1] == [name]:
+            module = import_module(f"{__package__}.{name}")
+            module.add_arguments(command)
+    args = parser.parse_args(words)
+    logging.basicConfig(format="twaa-uwb: %(message)s")
+    try:
+        module.run(args)
+    except (InputError, OSError) as error:
+        print("twaa-uwb:", *str(error).splitlines(), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

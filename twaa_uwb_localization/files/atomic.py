@@ -1,0 +1,23 @@
+"""Outputs that replace the old file only once they are whole."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path with the same name; it becomes `path` if the block succeeds."""
+    if path.is_char_device() or path.is_fifo():  # /dev/stdout must not be replaced
+        yield path
+        return
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=target.parent, prefix=".partial-") as folder:
+        scratch = Path(folder, path.name)
+        yield scratch
+        if target.is_file():
+            shutil.copymode(target, scratch)
+        scratch.replace(target)

@@ -1,0 +1,114 @@
+"""Measurements and results as columns, shared by the core, the files and the nodes.
+
+Times are seconds, angles radians, quaternions x, y, z, w. NaN means unknown.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Complexes = NDArray[np.complex128]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+Names = NDArray[np.str_]
+
+
+class BearingStatus(IntEnum):
+    """The values of Bearing.msg. Files hold the name in lower case."""
+
+    NO_SIGNAL = 0
+    TRACKING = 1
+    HELD = 2
+
+
+class FixStatus(IntEnum):
+    """The values of Fix.msg. Files hold the name in lower case."""
+
+    NO_FIX = 0
+    OK = 1
+    POOR_GEOMETRY = 2
+    AMBIGUOUS = 3
+    COASTING = 4
+
+
+class CorrectionLevel(IntEnum):
+    """How much of a range's error a model could correct; the values of Ranges.msg."""
+
+    UNCORRECTED = 0
+    COMMON_OFFSET = 1
+    OFFSET = 2
+    FULL = 3
+
+
+class OrientationStatus(IntEnum):
+    """What a looked-up orientation is worth; the values of Ranges.msg."""
+
+    NONE = 0
+    RELATIVE = 1
+    SITE = 2
+
+
+@dataclass(frozen=True)
+class RangeLog:
+    """Ranges in order of time. Empty and absurd ranges stay in: the solver counts them."""
+
+    time: Floats
+    tag: Ints  # index into `tags`
+    anchor: Ints  # index into `anchors`
+    range: Floats
+    tags: tuple[str, ...]
+    anchors: tuple[str, ...]
+    rx_power: Floats | None = None
+    first_path_power: Floats | None = None
+    ends_round: Bools | None = None  # the last range of a message that held two or more
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    """Poses in order of time."""
+
+    time: Floats
+    position: Floats  # (n, 3)
+    orientation: Floats  # (n, 4), unit length
+
+
+@dataclass(frozen=True)
+class Frames:
+    """Correlation frames of one array."""
+
+    time: Floats
+    correlation: Complexes  # (n, M, M)
+    spacing: tuple[float, float] | None  # least and most, in wavelengths
+    snapshots: Ints  # (n,)
+    body: Names  # (n,), "" where unnamed
+    gateway: Names
+    angle: Floats | None = None  # the truth, for training and scoring only
+
+
+@dataclass(frozen=True)
+class Bearings:
+    """One row per frame."""
+
+    time: Floats
+    body: Names
+    gateway: Names
+    angle: Floats
+    sigma: Floats
+    status: Ints  # BearingStatus
+
+
+@dataclass(frozen=True)
+class Fixes:
+    """One body's positions, a row per round."""
+
+    body: str
+    time: Floats
+    position: Floats  # (n, 3)
+    covariance: Floats  # (n, 3, 3)
+    yaw: Floats
+    yaw_sigma: Floats
+    status: Ints  # FixStatus

@@ -1,0 +1,49 @@
+"""The site: anchors, gateways and the bodies that move among them."""
+
+from dataclasses import dataclass, field
+
+Vector = tuple[float, float, float]
+Quaternion = tuple[float, float, float, float]  # x, y, z, w
+
+IDENTITY: Quaternion = (0.0, 0.0, 0.0, 1.0)
+
+
+@dataclass(frozen=True)
+class Beacon:
+    """An anchor or a gateway, in the site's frame."""
+
+    position: Vector
+    sigma: Vector | None = None  # of the position, as a survey found it
+
+
+@dataclass(frozen=True)
+class Mount:
+    """A tag or an array, in its body's frame."""
+
+    position: Vector = (0.0, 0.0, 0.0)
+    orientation: Quaternion = IDENTITY
+
+
+@dataclass(frozen=True)
+class Body:
+    tags: dict[str, Mount]
+    frame: str = "base_link"
+    reference: str | None = None  # None: `odom` on tf, the site's frame in an orientation file
+    height: tuple[float, float] | None = None
+    array: Mount = Mount()
+    orientation_topic: str | None = None  # Imu, Odometry or a pose, where there is no tf
+
+    @property
+    def tf_reference(self) -> str:
+        return self.reference or "odom"
+
+
+@dataclass(frozen=True)
+class Site:
+    anchors: dict[str, Beacon]
+    bodies: dict[str, Body]
+    gateways: dict[str, Beacon] = field(default_factory=dict)
+    frame: str = "map"
+
+    def body_of_tag(self) -> dict[str, str]:
+        return {tag: name for name, body in self.bodies.items() for tag in body.tags}
