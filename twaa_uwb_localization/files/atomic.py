@@ -1,10 +1,19 @@
 """Outputs that replace the old file only once they are whole."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from twaa_uwb_localization.errors import InputError
+
+
+def check_output(path: Path, inputs: Iterable[Path | str | None]) -> None:
+    """Refuse an output that is one of the inputs, under any name."""
+    for source in inputs:
+        if source and path.is_file() and Path(source).exists() and path.samefile(source):
+            raise InputError(f"{path} is an input and would be overwritten: choose another output")
 
 
 @contextmanager

@@ -1,0 +1,89 @@
+"""Positions as `locate` writes them: a CSV of any number of bodies, or one body's .tum."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from twaa_uwb_localization.errors import InputError
+from twaa_uwb_localization.files.tables import TEXT, name_cells, read_table, write_rows, writing_table
+from twaa_uwb_localization.files.tum import read_tum, write_poses
+from twaa_uwb_localization.records import Fixes, FixStatus, Trajectory
+from twaa_uwb_localization.transforms import yaw_of
+
+_AXES = ("x", "y", "z")
+_SIGMAS = ("sigma_x", "sigma_y", "sigma_z")
+_UNITS = {
+    "time": "s",
+    "body": TEXT,
+    **dict.fromkeys(_AXES, "m"),
+    "yaw": "rad",
+    **dict.fromkeys(_SIGMAS, "m"),
+    "sigma_yaw": "rad",
+    "status": TEXT,
+}
+_STATUSES = {status.name.lower(): status.value for status in FixStatus}
+
+
+def write_positions(path: Path, fixes: Iterable[Fixes]) -> None:
+    """Write chunks as they come. A .tum leaves out rounds with no fix, and has yaw 0 where it is unknown."""
+    if Path(path).suffix.lower() == ".tum":
+        _write_tum(path, fixes)
+        return
+    with writing_table(path, _UNITS) as file:
+        for chunk in fixes:
+            sigmas = np.sqrt(np.diagonal(chunk.covariance, axis1=1, axis2=2))
+            numbers = [*chunk.position.T, chunk.yaw, *sigmas.T, chunk.yaw_sigma]
+            columns = [
+                ("%.6f", chunk.time),
+                ("%s", name_cells([chunk.body], np.zeros(len(chunk.time), int))),
+                *[("%.5f", column) for column in numbers],
+                ("%s", name_cells(_STATUSES, chunk.status)),
+            ]
+            write_rows(file, columns)
+
+
+def read_positions(path: Path) -> dict[str, Fixes]:
+    """The fixes of each body. A .tum, or a CSV with no body column, holds one body named ""."""
+    if Path(path).suffix.lower() == ".tum":
+        return {"": fixes_from_poses("", read_tum(path))}
+    table = read_table(path, _UNITS, required=("time", *_AXES))
+    time = table.numbers["time"]
+    if not len(time):
+        raise InputError(f"{path} holds no positions")
+    column = {name: np.full(len(time), np.nan) for name in (*_SIGMAS, "yaw", "sigma_yaw")} | table.numbers
+    position = np.column_stack([column[name] for name in _AXES])
+    covariance = np.zeros((len(time), 3, 3))
+    covariance[:, range(3), range(3)] = np.column_stack([column[name] for name in _SIGMAS]) ** 2
+    status = table.choices("status", _STATUSES, path) if "status" in table.texts else FixStatus.OK
+    status = np.where(np.isfinite(position).all(axis=1), status, FixStatus.NO_FIX)
+    bodies = table.texts.get("body")
+    codes = bodies.codes() if bodies else np.zeros(len(time), int)
+    groups = np.split(np.lexsort((time, codes)), np.cumsum(np.bincount(codes))[:-1])
+    columns = (time, position, covariance, column["yaw"], column["sigma_yaw"], status)
+    return {
+        body: Fixes(body, *(values[rows] for values in columns))
+        for body, rows in zip(bodies.names if bodies else [""], groups, strict=True)
+    }
+
+
+def fixes_from_poses(body: str, poses: Trajectory) -> Fixes:
+    """Poses as fixes of unknown uncertainty. The identity orientation stands for an unknown yaw."""
+    count = len(poses.time)
+    yaw = np.where(poses.orientation[:, :3].any(axis=1), yaw_of(poses.orientation), np.nan)
+    covariance, status = np.full((count, 3, 3), np.nan), np.full(count, FixStatus.OK)
+    return Fixes(body, poses.time, poses.position, covariance, yaw, np.full(count, np.nan), status)
+
+
+def _write_tum(path: Path, fixes: Iterable[Fixes]) -> None:
+    bodies: set[str] = set()
+    with writing_table(path, ()) as file:
+        for chunk in fixes:
+            fixed = chunk.status != FixStatus.NO_FIX
+            if fixed.any():
+                bodies.add(chunk.body)
+            if len(bodies) > 1:
+                raise InputError(f"a .tum holds one body, not {' and '.join(sorted(bodies))}: write a .csv")
+            half = np.nan_to_num(chunk.yaw[fixed]) / 2
+            orientation = np.column_stack([np.zeros((len(half), 2)), np.sin(half), np.cos(half)])
+            write_poses(file, Trajectory(chunk.time[fixed], chunk.position[fixed], orientation))

@@ -1,0 +1,238 @@
+"""The site file. It is read as YAML nodes, so that ids stay text and every error has a line."""
+
+import math
+from collections.abc import Collection
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from twaa_uwb_localization.errors import InputError
+from twaa_uwb_localization.files.atomic import replacing
+from twaa_uwb_localization.files.text import open_text
+from twaa_uwb_localization.site import IDENTITY, Beacon, Body, Mount, Site
+
+MAX_CHARACTERS = 2_000_000
+MAX_DEPTH = 12
+MAX_BEACONS = 2000  # anchors, and gateways
+MAX_BODIES = 2000
+MAX_TAGS = 64  # per body
+MAX_NAME = 200  # characters
+MAX_COORDINATE = 1e8  # m; UTM and earth-centred coordinates fit
+
+_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_NULLS = ("", "~", "null", "Null", "NULL")
+
+
+class _SiteError(Exception):
+    def __init__(self, where: Any, problem: str) -> None:
+        super().__init__(f"line {where.start_mark.line + 1}: {problem}")
+
+
+def read_site(path: Path) -> Site:
+    with open_text(path) as file:
+        return parse_site(file.read(MAX_CHARACTERS + 1), str(path))
+
+
+def write_site(path: Path, site: Site) -> None:
+    with replacing(Path(path)) as scratch:
+        scratch.write_text(format_site(site), encoding="utf-8")
+
+
+def parse_site(text: str, source: str = "site") -> Site:
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"{source}: a site file holds at most {MAX_CHARACTERS:,} characters")
+    try:
+        _check_depth(text)
+        root = yaml.compose(text, _Loader)
+        if root is None:
+            raise InputError(f"{source} is empty")
+        return _site(root)
+    except _SiteError as error:
+        raise InputError(f"{source}, {error}") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line if error.problem_mark else 0
+        tabs = "\t" in "".join(text.splitlines()[line : line + 1])
+        problem = "indent with spaces, not tabs" if tabs else f"{error.context or ''} {error.problem}".strip()
+        raise InputError(f"{source}, line {line + 1}: not valid YAML: {problem}") from None
+    except yaml.YAMLError as error:
+        raise InputError(f"{source}: not valid YAML: {str(error).splitlines()[0]}") from None
+
+
+def format_site(site: Site) -> str:
+    content = {
+        "frame": site.frame,
+        "anchors": {name: _beacon_entry(beacon) for name, beacon in site.anchors.items()},
+        "gateways": {name: _beacon_entry(beacon) for name, beacon in site.gateways.items()},
+        "bodies": {name: _body_entry(body) for name, body in site.bodies.items()},
+    }
+    return yaml.safe_dump(_given(content), sort_keys=False, default_flow_style=None, allow_unicode=True)
+
+
+def _given(entry: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: [float(number) for number in value] if isinstance(value, tuple) else value
+        for key, value in entry.items()
+        if value
+    }
+
+
+def _beacon_entry(beacon: Beacon) -> dict[str, Any]:
+    return _given({"position": beacon.position, "sigma": beacon.sigma})
+
+
+def _mount_entry(mount: Mount) -> dict[str, Any]:
+    turned = mount.orientation != IDENTITY
+    return _given({"position": mount.position, "orientation": turned and mount.orientation})
+
+
+def _body_entry(body: Body) -> dict[str, Any]:
+    entry = {
+        "frame": body.frame,
+        "reference": body.reference,
+        "height": body.height,
+        "orientation_topic": body.orientation_topic,
+        "array": body.array != Mount() and _mount_entry(body.array),
+        "tags": {name: _mount_entry(mount) for name, mount in body.tags.items()},
+    }
+    return _given(entry)
+
+
+def _check_depth(text: str) -> None:
+    """Composing recurses, so depth is checked first. Aliases cost nothing: they stay references."""
+    depth = 0
+    for event in yaml.parse(text, _Loader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH:
+            raise _SiteError(event, f"nested more than {MAX_DEPTH} levels deep")
+
+
+def _site(root: yaml.Node) -> Site:
+    keys = _keys(root, "the site", ("anchors", "bodies"), ("frame", "gateways"))
+    anchors, gateways = (
+        {name: _beacon(node, name) for name, node in _named(keys.get(kind), kind, MAX_BEACONS).items()}
+        for kind in ("anchors", "gateways")
+    )
+    nodes = _named(keys["bodies"], "bodies", MAX_BODIES)
+    if not anchors or not nodes:
+        raise _SiteError(root, "a site needs at least one anchor and one body")
+    bodies: dict[str, Body] = {}
+    owners: dict[str, str] = {}
+    for name, node in nodes.items():
+        # Bodies that shared a default frame would all take one robot's orientation.
+        bodies[name] = _body(node, name, "base_link" if len(nodes) == 1 else f"{name}/base_link")
+        for tag in bodies[name].tags:
+            if owners.setdefault(tag, name) != name:
+                raise _SiteError(node, f"tag {tag!r} is on both {owners[tag]!r} and {name!r}")
+    return Site(anchors, bodies, gateways, _frame(keys.get("frame")) or "map")
+
+
+def _beacon(node: yaml.Node, name: str) -> Beacon:
+    keys = _keys(node, repr(name), ("position",), ("sigma",))
+    sigma = _numbers(keys["sigma"], f"sigma of {name!r}", "x, y, z", math.inf) if "sigma" in keys else None
+    if sigma and min(sigma) < 0:
+        raise _SiteError(keys["sigma"], f"the sigma of {name!r} is negative")
+    return Beacon(_numbers(keys["position"], f"position of {name!r}", "x, y, z"), sigma)
+
+
+def _mount(node: yaml.Node | None, name: str) -> Mount:
+    keys = _keys(node, repr(name), (), ("position", "orientation"))
+    position, orientation = Mount().position, IDENTITY
+    if "position" in keys:
+        position = _numbers(keys["position"], f"position of {name!r}", "x, y, z")
+    if "orientation" in keys:
+        parts = _numbers(keys["orientation"], f"orientation of {name!r}", "qx, qy, qz, qw")
+        length = math.hypot(*parts)
+        if abs(length - 1) > 0.02:
+            raise _SiteError(
+                keys["orientation"], f"the quaternion of {name!r} has length {length:.3g}, not 1"
+            )
+        orientation = parts if abs(length - 1) < 1e-12 else tuple(part / length for part in parts)
+    return Mount(position, orientation)
+
+
+def _body(node: yaml.Node, name: str, default_frame: str) -> Body:
+    optional = ("tags", "frame", "reference", "height", "array", "orientation_topic")
+    keys = _keys(node, repr(name), (), optional)
+    tags = {tag: _mount(mount, tag) for tag, mount in _named(keys.get("tags"), "tags", MAX_TAGS).items()}
+    if not tags and "array" not in keys:
+        raise _SiteError(node, f"body {name!r} has no tags")
+    height = _numbers(keys["height"], f"height of {name!r}", "lowest, highest") if "height" in keys else None
+    if height and height[0] > height[1]:
+        raise _SiteError(keys["height"], f"the height of {name!r} must give the lower bound first")
+    return Body(
+        tags,
+        frame=_frame(keys.get("frame")) or default_frame,
+        reference=_frame(keys.get("reference")),
+        height=height,
+        array=_mount(keys.get("array"), "array"),
+        orientation_topic=_text(keys["orientation_topic"]) if "orientation_topic" in keys else None,
+    )
+
+
+def _is_null(node: yaml.Node | None) -> bool:
+    return node is None or (isinstance(node, yaml.ScalarNode) and not node.style and node.value in _NULLS)
+
+
+def _named(node: Any, what: str, most: int) -> dict[str, yaml.Node]:
+    if _is_null(node):
+        return {}
+    if not isinstance(node, yaml.MappingNode):
+        raise _SiteError(node, f"{what} must hold `name: value` entries, with a space after each colon")
+    if len(node.value) > most:
+        raise _SiteError(node, f"{what}: {len(node.value)} entries, and the limit is {most}")
+    entries = {}
+    for key, value in node.value:
+        name = _text(key)
+        if name in entries:
+            raise _SiteError(key, f"{name!r} appears twice in {what}")
+        entries[name] = value
+    return entries
+
+
+def _keys(node: Any, what: str, required: Collection[str], optional: Collection[str]) -> dict[str, yaml.Node]:
+    known = [*required, *optional]
+    if "position" in known and isinstance(node, yaml.SequenceNode):  # A0: [0, 0, 2.5]
+        return {"position": node}
+    keys = {}
+    for place, (typed, value) in enumerate(_named(node, what, 100).items()):
+        key, where = typed.lower(), node.value[place][0]
+        if key not in known:
+            close = get_close_matches(key, known, 1)
+            hint = f"did you mean {close[0]!r}?" if close else "expected " + ", ".join(known)
+            raise _SiteError(where, f"unknown key {typed!r} in {what}; {hint}")
+        if key in keys:
+            raise _SiteError(where, f"{key!r} appears twice in {what}")
+        if not _is_null(value):
+            keys[key] = value
+    for key in required:
+        if key not in keys:
+            raise _SiteError(node, f"{what} has no {key}")
+    return keys
+
+
+def _text(node: yaml.Node) -> str:
+    text = node.value.strip() if isinstance(node, yaml.ScalarNode) else ""
+    if not 0 < len(text) <= MAX_NAME or not text.isprintable():
+        raise _SiteError(node, f"expected a name of 1 to {MAX_NAME} printable characters")
+    return text
+
+
+def _frame(node: yaml.Node | None) -> str | None:
+    return _text(node).lstrip("/") if node else None
+
+
+def _numbers(node: yaml.Node, what: str, layout: str, limit: float = MAX_COORDINATE) -> Any:
+    if not isinstance(node, yaml.SequenceNode) or len(node.value) != layout.count(",") + 1:
+        raise _SiteError(node, f"the {what} must be [{layout}], with points for decimals")
+    numbers = []
+    for item in node.value:
+        text = _text(item)
+        try:
+            numbers.append(float(text.replace(".inf", "inf").replace("\N{MINUS SIGN}", "-")))
+        except ValueError:
+            raise _SiteError(item, f"{text!r} in the {what} is not a number") from None
+        if not abs(numbers[-1]) <= limit:
+            raise _SiteError(item, f"{text!r} in the {what} is not a number within +-{limit:g}")
+    return tuple(numbers)

@@ -1,0 +1,63 @@
+"""Text files, and the numbers and names in their cells."""
+
+import math
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TextIO
+
+from twaa_uwb_localization.errors import InputError
+
+_UNKNOWN = {"", "-", "na", "n/a", "#n/a", "null", "none"}
+_GROUPING = re.compile(r"(?<=\d)[\s'\N{RIGHT SINGLE QUOTATION MARK}](?=\d{3}(?!\d))")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+_FORMULA = re.compile(r"'*[-=+@\t\r]")
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            yield file
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+
+
+def parse_number(cell: str, comma_is_decimal: bool = True) -> float:
+    """A number as people and spreadsheets spell it; NaN for an empty cell. Raises ValueError."""
+    text = _GROUPING.sub("", cell.strip().replace("\N{MINUS SIGN}", "-"))
+    if text.lower() in _UNKNOWN:
+        return math.nan
+    if grouped := _GROUPED.fullmatch(text):
+        if grouped[2] or grouped[3]:
+            text = text.replace(grouped[1], "")
+        elif grouped[1] == "," and not comma_is_decimal:
+            raise ValueError("could hold a decimal comma or a thousands separator: use a point for decimals")
+    try:
+        return float(int(text, 16) if text[:2].lower() == "0x" else text.replace(",", "."))
+    except (ValueError, OverflowError):
+        raise ValueError("is not a number") from None
+
+
+def parse_time(cell: str, comma_is_decimal: bool = True) -> float:
+    """Seconds, or an ISO 8601 date and time, which is UTC unless it names an offset."""
+    if ":" not in cell:
+        return parse_number(cell, comma_is_decimal)
+    try:
+        moment = datetime.fromisoformat(cell.strip())
+    except ValueError:
+        raise ValueError("is neither seconds nor a date like 2025-01-31T12:00:00.250") from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def name_to_cell(name: str) -> str:
+    """A CSV cell that a spreadsheet shows as text, even if the name looks like a formula."""
+    cell = "'" + name if _FORMULA.match(name) else name
+    return '"' + cell.replace('"', '""') + '"' if re.search(r'[",;\t\r\n]|^#', cell) else cell
+
+
+def cell_to_name(cell: str) -> str:
+    name = cell.strip()
+    return name[1:] if name.startswith("'") and _FORMULA.match(name) else name

@@ -1,0 +1,240 @@
+"""Poses over time: the transform buffer behind /tf and bags, and look-ups in trajectories.
+
+An orientation at a stamp is the newest sample at or before it if that is under `FRESH` old, else
+interpolated between samples at most `MAX_GAP` apart, else unknown. Live and offline share this rule.
+"""
+
+import math
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from twaa_uwb_localization.errors import InputError
+from twaa_uwb_localization.records import Floats, Trajectory
+from twaa_uwb_localization.site import IDENTITY, Quaternion
+
+FRESH = 0.05  # s
+MAX_GAP = 0.5  # s
+CLOCK_JUMP = 1.0  # s; a stamp further back than this is a restarted clock, not a late message
+MAX_FRAMES = 10_000
+MAX_SAMPLES = 20_000  # per frame
+
+
+class Missing(Enum):
+    """Why a look-up gave no orientation."""
+
+    NOT_YET = "the transforms end before the stamp"
+    NEVER = "the stamp lies before the transforms or in a gap between them"
+    UNCONNECTED = "no transforms connect the two frames"
+
+
+def multiply(a: Any, b: Any) -> tuple[Any, Any, Any, Any]:
+    """The quaternion product a b. The four components may be numbers or arrays."""
+    ax, ay, az, aw = a
+    bx, by, bz, bw = b
+    return (
+        aw * bx + ax * bw + ay * bz - az * by,
+        aw * by - ax * bz + ay * bw + az * bx,
+        aw * bz + ax * by - ay * bx + az * bw,
+        aw * bw - ax * bx - ay * by - az * bz,
+    )
+
+
+def inverse(q: Any) -> tuple[Any, Any, Any, Any]:
+    return (-q[0], -q[1], -q[2], q[3])
+
+
+def rotate(orientation: Floats, vectors: Floats) -> Floats:
+    """Vectors (..., 3) turned by quaternions (..., 4). Unlike SciPy's Rotation, NaN passes through."""
+    axis = orientation[..., :3]
+    twice = 2 * np.cross(axis, vectors)
+    return vectors + orientation[..., 3:] * twice + np.cross(axis, twice)
+
+
+def yaw_of(orientation: Floats) -> Floats:
+    x, y, z, w = orientation.T
+    return np.arctan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+
+
+def wrapped(angle: Floats) -> Floats:
+    return (angle + np.pi) % (2 * np.pi) - np.pi
+
+
+def ordered_trajectory(time: Floats, position: Floats, orientation: Floats) -> Trajectory:
+    """Sorted and normalised, without repeated stamps or the samples where tracking was lost."""
+    length = np.linalg.norm(orientation, axis=1)
+    usable = np.flatnonzero(np.isfinite(time + position.sum(axis=1) + length) & (length > 1e-6))
+    rows = usable[np.unique(time[usable], return_index=True)[1]]
+    return Trajectory(time[rows], position[rows], orientation[rows] / length[rows, None])
+
+
+def poses_at(trajectory: Trajectory, times: Floats) -> Trajectory:
+    """Interpolated poses, as a truth needs them: NaN outside the trajectory and across its gaps."""
+    usual_step = np.median(np.diff(trajectory.time)) if len(trajectory.time) > 2 else 0.0
+    # Files round their stamps to microseconds.
+    return _sample(trajectory, times, fresh=2e-6, max_gap=max(MAX_GAP, 2.5 * float(usual_step)))
+
+
+def orientations_at(trajectory: Trajectory, times: Floats) -> Floats:
+    """(n, 4) orientations by the rule that the live buffer follows; NaN where there is none."""
+    return _sample(trajectory, times, FRESH, MAX_GAP).orientation
+
+
+def _sample(trajectory: Trajectory, times: Floats, fresh: float, max_gap: float) -> Trajectory:
+    known = trajectory.time
+    if not len(known):
+        return Trajectory(times, np.full((len(times), 3), np.nan), np.full((len(times), 4), np.nan))
+    after = np.searchsorted(known, times + min(fresh, 1e-6), side="right")
+    before = np.maximum(after - 1, 0)
+    position, orientation = trajectory.position[before], trajectory.orientation[before]
+    stale = np.flatnonzero((after == 0) | ~(times - known[before] < fresh))
+    first, second = before[stale], np.minimum(after[stale], len(known) - 1)
+    gap = known[second] - known[first]
+    share = ((times[stale] - known[first]) / np.where((gap > 0) & (gap <= max_gap), gap, np.nan))[:, None]
+    position[stale] += share * (trajectory.position[second] - position[stale])
+    orientation[stale] = _slerp(orientation[stale], trajectory.orientation[second], share)
+    return Trajectory(times, position, orientation)
+
+
+def _slerp(first: Floats, second: Floats, share: Floats | float) -> Floats:
+    cosine = np.sum(first * second, axis=-1, keepdims=True)
+    angle = np.arccos(np.minimum(np.abs(cosine), 1.0)) + 1e-9
+    blend = np.sin((1 - share) * angle) * first + np.copysign(np.sin(share * angle), cosine) * second
+    return blend / np.linalg.norm(blend, axis=-1, keepdims=True)
+
+
+@dataclass
+class _Link:
+    """A frame's poses in its parent, each x y z qx qy qz qw."""
+
+    parent: str
+    static: bool
+    times: Any = field(default_factory=list)  # lists while live, arrays when loaded whole
+    poses: Any = field(default_factory=list)
+
+    def orientation(self, stamp: float) -> Quaternion | Missing:
+        if self.static:
+            return self.poses[0][3:]
+        times = self.times
+        after = bisect_right(times, stamp + 1e-6)
+        if after and stamp - times[after - 1] < FRESH:
+            return self.poses[after - 1][3:]
+        if after == len(times):
+            return Missing.NOT_YET
+        gap = times[after] - times[after - 1]
+        if not after or gap > MAX_GAP:
+            return Missing.NEVER
+        first, second = np.array(self.poses[after - 1 : after + 1])[:, 3:]
+        return tuple(_slerp(first, second, (stamp - times[after - 1]) / gap).tolist())
+
+    def sample(self, times: Floats, interpolate: bool) -> Trajectory:
+        poses = np.asarray(self.poses)
+        if self.static:
+            poses = np.repeat(poses, len(times), axis=0)
+            return Trajectory(times, poses[:, :3], poses[:, 3:])
+        whole = Trajectory(np.asarray(self.times), poses[:, :3], poses[:, 3:])
+        return poses_at(whole, times) if interpolate else _sample(whole, times, FRESH, MAX_GAP)
+
+
+class TransformBuffer:
+    """A tree of frames that remembers the last `horizon` seconds of each."""
+
+    def __init__(self, horizon: float = 10.0) -> None:
+        self._horizon = horizon
+        self._links: dict[str, _Link] = {}
+
+    def add(
+        self,
+        parent: str,
+        child: str,
+        stamp: float,
+        position: Sequence[float],
+        orientation: Sequence[float],
+        static: bool = False,
+    ) -> None:
+        """Store the pose of `child` in `parent`. Raises InputError if it is not a pose."""
+        parent, child = parent.lstrip("/"), child.lstrip("/")
+        length = math.hypot(*orientation)
+        if not (math.isfinite(stamp + sum(position) + length) and length > 1e-6):
+            raise InputError(f"the transform from {parent!r} to {child!r} holds a NaN or no rotation")
+        link = self._links.get(child)
+        if link is None and len(self._links) >= MAX_FRAMES:
+            raise InputError(f"more than {MAX_FRAMES} tf frames")
+        if not link or static or link.static or link.parent != parent or stamp < link.times[-1] - CLOCK_JUMP:
+            link = self._links[child] = _Link(parent, static)
+        place = bisect_right(link.times, stamp)
+        if place and link.times[place - 1] == stamp:
+            return
+        link.times.insert(place, stamp)
+        link.poses.insert(place, (*position, *[part / length for part in orientation]))
+        # Dropping a batch at a time keeps the cost per sample constant.
+        if stamp - link.times[0] > 1.5 * self._horizon or len(link.times) > MAX_SAMPLES:
+            old = max(bisect_right(link.times, stamp - self._horizon), len(link.times) - MAX_SAMPLES // 2)
+            del link.times[:old], link.poses[:old]
+
+    def load(self, parent: str, child: str, trajectory: Trajectory) -> None:
+        """Store a frame's whole recorded history, however long."""
+        if len(trajectory.time):
+            poses = np.hstack([trajectory.position, trajectory.orientation])
+            self._links[child.lstrip("/")] = _Link(parent.lstrip("/"), False, trajectory.time, poses)
+
+    def clear(self) -> None:
+        """Forget what moves. Static transforms stay, since they are sent only once."""
+        self._links = {child: link for child, link in self._links.items() if link.static}
+
+    def frames(self) -> list[str]:
+        return sorted({*self._links, *(link.parent for link in self._links.values())})
+
+    def root(self, frame: str) -> str:
+        return self._ancestry(frame)[-1]
+
+    def orientation(self, reference: str, frame: str, stamp: float) -> Quaternion | Missing:
+        """The orientation of `frame` in `reference`."""
+        chain = self._chain(reference, frame)
+        if chain is None:
+            return Missing.UNCONNECTED
+        result, waiting = IDENTITY, False
+        for link, upward in chain:
+            step = link.orientation(stamp)
+            if not isinstance(step, Missing):
+                result = multiply(result, inverse(step) if upward else step)
+            elif step is Missing.NEVER:
+                return step
+            else:
+                waiting = True
+        return Missing.NOT_YET if waiting else result
+
+    def trajectory(self, reference: str, frame: str, interpolate: bool = False) -> Trajectory | None:
+        """The poses of `frame` in `reference` at every stamp of the chain; None if nothing there moves."""
+        chain = self._chain(reference, frame) or []
+        stamps = [link.times for link, _ in chain if not link.static]
+        if not stamps:
+            return None
+        times = np.unique(np.concatenate(stamps))
+        position, orientation = np.zeros((len(times), 3)), np.tile(IDENTITY, (len(times), 1))
+        for link, upward in chain:
+            step = link.sample(times, interpolate)
+            turn = inverse(step.orientation.T) if upward else step.orientation.T
+            turned = np.column_stack(multiply(orientation.T, turn))
+            position += -rotate(turned, step.position) if upward else rotate(orientation, step.position)
+            orientation = turned
+        return ordered_trajectory(times, position, orientation)
+
+    def _ancestry(self, frame: str) -> list[str]:
+        names = [frame.lstrip("/")]
+        while (link := self._links.get(names[-1])) and link.parent not in names:
+            names.append(link.parent)
+        return names
+
+    def _chain(self, reference: str, frame: str) -> list[tuple[_Link, bool]] | None:
+        """The links from `reference` to `frame`, each with whether it is walked from child to parent."""
+        up, down = self._ancestry(reference), self._ancestry(frame)
+        for depth, name in enumerate(down):
+            if name in up:
+                rising = [(self._links[child], True) for child in up[: up.index(name)]]
+                return rising + [(self._links[child], False) for child in reversed(down[:depth])]
+        return None
