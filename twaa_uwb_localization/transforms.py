@@ -72,6 +72,15 @@ def ordered_trajectory(time: Floats, position: Floats, orientation: Floats) -> T
     return Trajectory(time[rows], position[rows], orientation[rows] / length[rows, None])
 
 
+def compose(outer: Trajectory, inner: Trajectory) -> Trajectory:
+    """Poses `inner`, given in the frames `outer`, in the parent of those. Either may be a single pose."""
+    return Trajectory(
+        max(outer.time, inner.time, key=len),
+        outer.position + rotate(outer.orientation, inner.position),
+        np.column_stack(multiply(outer.orientation.T, inner.orientation.T)),
+    )
+
+
 def poses_at(trajectory: Trajectory, times: Floats) -> Trajectory:
     """Interpolated poses, as a truth needs them: NaN outside the trajectory and across its gaps."""
     usual_step = np.median(np.diff(trajectory.time)) if len(trajectory.time) > 2 else 0.0
@@ -138,6 +147,19 @@ class _Link:
             return Trajectory(times, poses[:, :3], poses[:, 3:])
         whole = Trajectory(np.asarray(self.times), poses[:, :3], poses[:, 3:])
         return poses_at(whole, times) if interpolate else _sample(whole, times, FRESH, MAX_GAP)
+
+
+def _walk(chain: list[tuple[_Link, bool]], times: Floats, interpolate: bool) -> Trajectory:
+    poses = Trajectory(times, np.zeros((len(times), 3)), np.tile(IDENTITY, (len(times), 1)))
+    for link, upward in chain:
+        step = link.sample(times, interpolate)
+        poses = compose(poses, _inverted(step) if upward else step)
+    return poses
+
+
+def _inverted(poses: Trajectory) -> Trajectory:
+    orientation = np.column_stack(inverse(poses.orientation.T))
+    return Trajectory(poses.time, -rotate(orientation, poses.position), orientation)
 
 
 class TransformBuffer:
@@ -215,14 +237,15 @@ class TransformBuffer:
         if not stamps:
             return None
         times = np.unique(np.concatenate(stamps))
-        position, orientation = np.zeros((len(times), 3)), np.tile(IDENTITY, (len(times), 1))
-        for link, upward in chain:
-            step = link.sample(times, interpolate)
-            turn = inverse(step.orientation.T) if upward else step.orientation.T
-            turned = np.column_stack(multiply(orientation.T, turn))
-            position += -rotate(turned, step.position) if upward else rotate(orientation, step.position)
-            orientation = turned
-        return ordered_trajectory(times, position, orientation)
+        poses = _walk(chain, times, interpolate)
+        return ordered_trajectory(times, poses.position, poses.orientation)
+
+    def fixed(self, reference: str, frame: str) -> Trajectory | None:
+        """The one pose of `frame` in `reference`, if static transforms alone connect them."""
+        chain = self._chain(reference, frame)
+        if chain is None or not all(link.static for link, _ in chain):
+            return None
+        return _walk(chain, np.zeros(1), interpolate=False)
 
     def _ancestry(self, frame: str) -> list[str]:
         names = [frame.lstrip("/")]

@@ -40,16 +40,23 @@ def add_source_flags(parser: ArgumentParser, truth: bool) -> None:
         metavar="PATTERN",
         help="the bag's sensor_msgs/Range topics, such as '/uwb/{tag}/{anchor}/range', or one Ranges topic",
     )
+    group.add_argument("--namespace", help="which of a bag's namespaces to read, if it has several")
+    group.add_argument(
+        "--receive-times", action="store_true", help="use a bag's receive times, not its stamps"
+    )
 
 
-def run_from_flags(path: Path, args: Namespace) -> Run:
+def run_from_flags(path: Path, args: Namespace, outputs: bool = False) -> Run:
     from twaa_uwb_localization.files.run import read_run
 
     return read_run(
         path,
+        outputs=outputs,
         site=args.site,
         orientation=args.orientation,
         truth=getattr(args, "truth", "none"),
         bearings=args.bearings,
         range_topics=args.range_topics,
+        namespace=args.namespace,
+        receive_times=args.receive_times,
     )

@@ -6,7 +6,9 @@ import numpy as np
 
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.files.tables import TEXT, name_cells, read_table, write_rows, writing_table
-from twaa_uwb_localization.records import Bearings, BearingStatus
+from twaa_uwb_localization.records import Bearings, BearingStatus, Bools, Floats, Names, Trajectory
+from twaa_uwb_localization.site import IDENTITY
+from twaa_uwb_localization.transforms import poses_at
 
 _UNITS = {"time": "s", "body": TEXT, "gateway": TEXT, "angle": "rad", "sigma": "rad", "status": TEXT}
 _STATUSES = {status.name.lower(): status.value for status in BearingStatus}
@@ -25,8 +27,12 @@ def read_bearings(path: Path) -> Bearings:
     sigma = table.numbers.get("sigma", np.full(len(time), np.nan))
     status = table.choices("status", _STATUSES, path) if "status" in table.texts else BearingStatus.TRACKING
     status = np.where(np.isnan(angle), BearingStatus.NO_SIGNAL, status)
-    order = np.argsort(time, kind="stable")
-    return Bearings(*(column[order] for column in (time, body, gateway, angle, sigma, status)))
+    return sorted_bearings(Bearings(time, body, gateway, angle, sigma, status))
+
+
+def sorted_bearings(bearings: Bearings) -> Bearings:
+    order = np.argsort(bearings.time, kind="stable")
+    return Bearings(**{name: column[order] for name, column in vars(bearings).items()})
 
 
 def write_bearings(path: Path, bearings: Bearings) -> None:
@@ -40,3 +46,25 @@ def write_bearings(path: Path, bearings: Bearings) -> None:
     ]
     with writing_table(path, _UNITS) as file:
         write_rows(file, columns)
+
+
+def angles_at(truth: Bearings, time: Floats, body: Names, gateway: Names) -> Floats:
+    """The true angle for each row, interpolated; NaN where there is none. An empty name matches any."""
+    angles = np.full(len(time), np.nan)
+    for true_body, true_gateway in set(zip(truth.body.tolist(), truth.gateway.tolist(), strict=True)):
+        known = (truth.body == true_body) & (truth.gateway == true_gateway)
+        asked = _matches(body, true_body, truth.body) & _matches(gateway, true_gateway, truth.gateway)
+        angles[asked] = _interpolate(truth.time[known], truth.angle[known], time[asked])
+    return angles
+
+
+def _matches(names: Names, name: str, all_true: Names) -> Bools:
+    unnamed = (names == "") & np.all(all_true == name)  # only where that leaves no choice
+    return (names == name) | unnamed | (name == "")
+
+
+def _interpolate(known: Floats, angles: Floats, times: Floats) -> Floats:
+    known, first = np.unique(known, return_index=True)
+    points = np.column_stack([np.cos(angles[first]), np.sin(angles[first]), np.zeros(len(known))])
+    between = poses_at(Trajectory(known, points, np.tile(IDENTITY, (len(known), 1))), times).position
+    return np.arctan2(between[:, 1], between[:, 0])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -60,7 +61,7 @@ def read_positions(path: Path) -> dict[str, Fixes]:
     bodies = table.texts.get("body")
     codes = bodies.codes() if bodies else np.zeros(len(time), int)
     groups = np.split(np.lexsort((time, codes)), np.cumsum(np.bincount(codes))[:-1])
-    columns = (time, position, covariance, column["yaw"], column["sigma_yaw"], status)
+    columns: tuple[Any, ...] = (time, position, covariance, column["yaw"], column["sigma_yaw"], status)
     return {
         body: Fixes(body, *(values[rows] for values in columns))
         for body, rows in zip(bodies.names if bodies else [""], groups, strict=True)

@@ -7,6 +7,7 @@ import numpy as np
 
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.files.tables import TEXT, name_cells, read_table, write_rows, writing_table
+from twaa_uwb_localization.ranging.twr import range_from_timestamps
 from twaa_uwb_localization.records import Floats, RangeLog
 
 TIMESTAMPS = ("t1", "t2", "t3", "t4", "t5", "t6")
@@ -59,8 +60,6 @@ def in_time_order(log: RangeLog) -> RangeLog:
 
 
 def _fill_from_timestamps(given: Floats | None, stamps: list[Floats], path: Path) -> Floats:
-    from twaa_uwb_localization.ranging.twr import range_from_timestamps
-
     ranges = np.full(len(stamps[0]), np.nan) if given is None else given
     rows = np.flatnonzero(np.isnan(ranges) & np.isfinite(sum(stamps)))
     for start in range(0, len(rows), 8192):
@@ -68,5 +67,5 @@ def _fill_from_timestamps(given: Floats | None, stamps: list[Floats], path: Path
         ticks = np.column_stack([stamp[batch] for stamp in stamps])
         if np.any(wrong := (ticks != np.round(ticks)) | (ticks < 0) | (ticks >= 2**40)):
             raise InputError(f"{path}: timestamp {ticks[wrong][0]:g} is not a 40-bit count of radio ticks")
-        ranges[batch] = [range_from_timestamps(*row) for row in ticks.astype(np.int64).tolist()]
+        ranges[batch] = range_from_timestamps(*ticks.T)
     return ranges

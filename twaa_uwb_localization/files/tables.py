@@ -36,10 +36,15 @@ _SYNONYMS = {
 }
 
 
+class TooManyNames(InputError):
+    pass
+
+
 class NameColumn:
     """Text as small indices into the list of different names."""
 
-    def __init__(self) -> None:
+    def __init__(self, to_name: Callable[[str], str] = str) -> None:
+        self._to_name = to_name
         self.indices = array("H")
         self._names: dict[str, int] = {}
         self._cells: dict[str, int] = {}
@@ -48,16 +53,20 @@ class NameColumn:
     def names(self) -> tuple[str, ...]:
         return tuple(self._names)
 
-    def index(self, name: str) -> int:
+    def append(self, name: str) -> None:
+        self.indices.append(self._index(name))
+
+    def _index(self, name: str) -> int:
         if len(self._names) >= MAX_NAMES and name not in self._names:
-            raise InputError(f"more than {MAX_NAMES:,} different ids in one column, the last {name[:40]!r}")
+            raise TooManyNames(f"more than {MAX_NAMES:,} different ids in one column, the last {name[:40]!r}")
         return self._names.setdefault(name, len(self._names))
 
     def extend(self, cells: Sequence[str]) -> None:
-        for cell in dict.fromkeys(cells):
-            if cell not in self._cells:
-                self._cells[cell] = self.index(cell_to_name(cell))
-        self.indices.fromlist([self._cells[cell] for cell in cells])
+        try:
+            self.indices.fromlist([self._cells[cell] for cell in cells])
+        except KeyError:
+            self._cells |= {cell: self._index(self._to_name(cell)) for cell in cells}
+            self.extend(cells)
 
     def codes(self) -> Ints:
         return np.frombuffer(self.indices, np.uint16)
@@ -102,7 +111,7 @@ def read_table(path: Path, units: Mapping[str, str], required: Collection[str]) 
         header, separator, line = _find_header(lines, required, path)
         places = _places(header, units, path)
         numbers = {name: array("d") for name in places if units[name] != TEXT}
-        texts = {name: NameColumn() for name in places if units[name] == TEXT}
+        texts = {name: NameColumn(cell_to_name) for name in places if units[name] == TEXT}
         while batch := list(islice(lines, _BATCH)):
             columns, numbered = _split(batch, separator, header, line + 1, path)
             for name, values in numbers.items():

@@ -1,0 +1,88 @@
+"""What a run holds, and the user's choices of where each part comes from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from twaa_uwb_localization.errors import InputError
+from twaa_uwb_localization.records import Bearings, Fixes, OrientationStatus, RangeLog, Trajectory
+from twaa_uwb_localization.site import Site
+
+NONE = "none"  # as a source: do without, even if the run has one
+
+PerBody = str | Path | Sequence[str | Path] | None
+"""SOURCE for the site's only body, or BODY=SOURCE for each of several."""
+
+
+@dataclass(frozen=True)
+class Sources:
+    """None means the run's own."""
+
+    site: Path | None = None
+    orientation: PerBody = None
+    truth: PerBody = None
+    bearings: str | Path | None = None
+    range_topics: str | None = None
+    namespace: str | None = None
+    receive_times: bool = False
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What only an evaluation reads: the results that were recorded, and the true bearings."""
+
+    fixes: dict[str, Fixes] = field(default_factory=dict)
+    corrected: RangeLog | None = None
+    true_bearings: Bearings | None = None
+    has_frames: bool = False
+
+
+@dataclass(frozen=True)
+class Run:
+    site: Site
+    ranges: RangeLog
+    truth: dict[str, Trajectory] = field(default_factory=dict)
+    orientation: dict[str, Trajectory] = field(default_factory=dict)
+    orientation_status: dict[str, OrientationStatus] = field(default_factory=dict)
+    bearings: Bearings | None = None
+    outputs: Outputs = field(default_factory=Outputs)
+    inputs: tuple[Path, ...] = ()  # the files that no output may replace
+
+
+def is_bag(path: Path) -> bool:
+    if not path.is_dir():
+        return path.suffix in (".mcap", ".db3")
+    return not (path / "ranges.csv").exists() and any(
+        item.name == "metadata.yaml" or item.suffix in (".mcap", ".db3") for item in path.iterdir()
+    )
+
+
+def is_file_source(source: str | Path) -> bool:
+    """Whether a source names a file. Topics and frames hold no dot."""
+    return isinstance(source, Path) or "." in source or Path(source).is_file()
+
+
+def by_body(given: PerBody, bodies: Sequence[str], flag: str) -> dict[str, str | Path]:
+    chosen: dict[str, str | Path] = {}
+    for source in [given] if isinstance(given, str | Path) else given or []:
+        body, equals, rest = str(source).partition("=")
+        if source == NONE:
+            chosen |= dict.fromkeys(bodies, NONE)
+        elif equals and body in bodies:
+            chosen[body] = rest
+        elif equals and not Path(source).exists():
+            raise InputError(f"{flag} {source}: there is no body {body!r}, only {', '.join(bodies[:10])}")
+        elif len(bodies) == 1 and not chosen:
+            chosen[bodies[0]] = source
+        else:
+            raise InputError(
+                f"{flag} {source}: say whose it is, as in {flag} {[*bodies, 'BODY'][0]}={source}"
+            )
+    return chosen
+
+
+def orientation_status(site: Site, body: str, from_file: bool) -> OrientationStatus:
+    """A file is in the site's frame unless the body says otherwise; tf and topics only if it says so."""
+    entry = site.bodies[body]
+    reference = entry.reference or site.frame if from_file else entry.tf_reference
+    return OrientationStatus.SITE if reference == site.frame else OrientationStatus.RELATIVE
