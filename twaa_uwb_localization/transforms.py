@@ -153,11 +153,11 @@ def _walk(chain: list[tuple[_Link, bool]], times: Floats, interpolate: bool) -> 
     poses = Trajectory(times, np.zeros((len(times), 3)), np.tile(IDENTITY, (len(times), 1)))
     for link, upward in chain:
         step = link.sample(times, interpolate)
-        poses = compose(poses, _inverted(step) if upward else step)
+        poses = compose(poses, inverted(step) if upward else step)
     return poses
 
 
-def _inverted(poses: Trajectory) -> Trajectory:
+def inverted(poses: Trajectory) -> Trajectory:
     orientation = np.column_stack(inverse(poses.orientation.T))
     return Trajectory(poses.time, -rotate(orientation, poses.position), orientation)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from twaa_uwb_localization.files.run import Run
+    from twaa_uwb_localization.files.run_parts import Recording
 
 
 def add_source_flags(parser: ArgumentParser, truth: bool) -> None:
@@ -46,7 +46,7 @@ def add_source_flags(parser: ArgumentParser, truth: bool) -> None:
     )
 
 
-def run_from_flags(path: Path, args: Namespace, outputs: bool = False) -> Run:
+def run_from_flags(path: Path, args: Namespace, outputs: bool = False) -> Recording:
     from twaa_uwb_localization.files.run import read_run
 
     return read_run(

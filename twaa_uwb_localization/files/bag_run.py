@@ -23,7 +23,7 @@ from twaa_uwb_localization.files.positions import fixes_from_poses
 from twaa_uwb_localization.files.run_parts import (
     NONE,
     Outputs,
-    Run,
+    Recording,
     Sources,
     by_body,
     is_file_source,
@@ -40,7 +40,7 @@ Frames = tuple[str | None, str]  # on tf: the parent, if one is named, and the c
 _log = logging.getLogger(__name__)
 
 
-def read_bag_run(path: Path, sources: Sources, outputs: bool) -> Run:
+def read_bag_run(path: Path, sources: Sources, outputs: bool) -> Recording:
     """Everything but the parts that `sources` takes from files."""
     with Bag(path, sources.namespace) as bag:
         site = read_site(sources.site) if sources.site else _recorded_site(bag, required=not outputs)
@@ -62,7 +62,7 @@ def read_bag_run(path: Path, sources: Sources, outputs: bool) -> Run:
         buffer = tf.buffer()
         found = {body: _orientation(item, site.bodies[body], buffer) for body, item in orientations.items()}
         orientation = {body: poses for body, poses in found.items() if poses and len(poses.time)}
-        return Run(
+        return Recording(
             site,
             ranges,
             truth={body: _truth(item, site, buffer, tf) for body, item in truths.items()},

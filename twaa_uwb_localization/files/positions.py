@@ -76,15 +76,20 @@ def fixes_from_poses(body: str, poses: Trajectory) -> Fixes:
     return Fixes(body, poses.time, poses.position, covariance, yaw, np.full(count, np.nan), status)
 
 
+def poses_from_fixes(fixes: Fixes) -> Trajectory:
+    fixed = fixes.status != FixStatus.NO_FIX
+    half = np.nan_to_num(fixes.yaw[fixed]) / 2
+    orientation = np.column_stack([np.zeros((len(half), 2)), np.sin(half), np.cos(half)])
+    return Trajectory(fixes.time[fixed], fixes.position[fixed], orientation)
+
+
 def _write_tum(path: Path, fixes: Iterable[Fixes]) -> None:
     bodies: set[str] = set()
     with writing_table(path, ()) as file:
         for chunk in fixes:
-            fixed = chunk.status != FixStatus.NO_FIX
-            if fixed.any():
+            poses = poses_from_fixes(chunk)
+            if len(poses.time):
                 bodies.add(chunk.body)
             if len(bodies) > 1:
                 raise InputError(f"a .tum holds one body, not {' and '.join(sorted(bodies))}: write a .csv")
-            half = np.nan_to_num(chunk.yaw[fixed]) / 2
-            orientation = np.column_stack([np.zeros((len(half), 2)), np.sin(half), np.cos(half)])
-            write_poses(file, Trajectory(chunk.time[fixed], chunk.position[fixed], orientation))
+            write_poses(file, poses)

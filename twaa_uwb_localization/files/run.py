@@ -10,7 +10,7 @@ from twaa_uwb_localization.files.ranges import read_ranges, write_ranges
 from twaa_uwb_localization.files.run_parts import (
     NONE,
     Outputs,
-    Run,
+    Recording,
     Sources,
     by_body,
     is_bag,
@@ -19,6 +19,7 @@ from twaa_uwb_localization.files.run_parts import (
 )
 from twaa_uwb_localization.files.site import read_site, write_site
 from twaa_uwb_localization.files.tum import read_tum, write_tum
+from twaa_uwb_localization.records import Run
 
 __all__ = ["Run", "is_bag", "read_run", "write_run"]
 
@@ -26,7 +27,7 @@ _FOLDER_FILES = ("site.yaml", "ranges.csv", "frames.npz", "truth*.tum", "orienta
 _BAG_FILES = ("metadata.yaml", "*.mcap", "*.db3", "*.zstd")
 
 
-def read_run(path: Path, *, outputs: bool = False, **choices: Any) -> Run:
+def read_run(path: Path, *, outputs: bool = False, **choices: Any) -> Recording:
     """Read a run; `choices` are the fields of `Sources`.
 
     With `outputs`, a bag's recorded results are read too, and it need hold neither ranges nor a site.
@@ -54,7 +55,7 @@ def write_run(folder: Path, run: Run) -> None:
             write_tum(folder / name, trajectory)
 
 
-def _read_tables(path: Path, sources: Sources) -> Run:
+def _read_tables(path: Path, sources: Sources) -> Recording:
     if path.suffix == ".bag":
         raise InputError(
             f"{path} is a ROS 1 bag: convert it with `rosbags-convert --src {path} --dst FOLDER`"
@@ -68,10 +69,10 @@ def _read_tables(path: Path, sources: Sources) -> Run:
     if not site:
         raise InputError(f"{path} does not say where the anchors are: give --site")
     outputs = Outputs(has_frames=(path / "frames.npz").exists())
-    return Run(read_site(site), read_ranges(ranges), outputs=outputs)
+    return Recording(read_site(site), read_ranges(ranges), outputs=outputs)
 
 
-def _add_files(run: Run, path: Path, sources: Sources) -> Run:
+def _add_files(run: Recording, path: Path, sources: Sources) -> Recording:
     """Read the parts that come from files of their own, named by the user or found in the run's folder."""
     truths, orientations = (_pose_files(kind, run, path, sources) for kind in ("truth", "orientation"))
     status = {body: orientation_status(run.site, body, from_file=True) for body in orientations}

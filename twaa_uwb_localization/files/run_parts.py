@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from twaa_uwb_localization.errors import InputError
-from twaa_uwb_localization.records import Bearings, Fixes, OrientationStatus, RangeLog, Trajectory
+from twaa_uwb_localization.records import Bearings, Fixes, OrientationStatus, RangeLog, Run
 from twaa_uwb_localization.site import Site
 
 NONE = "none"  # as a source: do without, even if the run has one
@@ -38,15 +38,8 @@ class Outputs:
 
 
 @dataclass(frozen=True)
-class Run:
-    site: Site
-    ranges: RangeLog
-    truth: dict[str, Trajectory] = field(default_factory=dict)
-    orientation: dict[str, Trajectory] = field(default_factory=dict)
-    orientation_status: dict[str, OrientationStatus] = field(default_factory=dict)
-    bearings: Bearings | None = None
+class Recording(Run):
     outputs: Outputs = field(default_factory=Outputs)
-    inputs: tuple[Path, ...] = ()  # the files that no output may replace
 
 
 def is_bag(path: Path) -> bool:

@@ -98,10 +98,12 @@ def lines_of(file: TextIO, path: Path) -> Iterator[str]:
         yield from lines
 
 
-def columns_of(path: Path, required: Collection[str]) -> list[str]:
-    """The column names in a table's header."""
+def has_columns(path: Path, names: Collection[str]) -> bool:
     with open_text(path) as file:
-        return [name for name, _ in _find_header(lines_of(file, path), required, path)[0]]
+        try:
+            return bool(_find_header(lines_of(file, path), names, path))
+        except InputError:
+            return False
 
 
 def read_table(path: Path, units: Mapping[str, str], required: Collection[str]) -> Table:

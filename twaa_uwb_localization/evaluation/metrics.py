@@ -1,0 +1,142 @@
+"""Errors against a truth, which is interpolated to each estimate's stamp. Nothing is aligned or fitted."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from twaa_uwb_localization.records import Bearings, Fixes, FixStatus, Floats, Ints, RangeLog, Trajectory
+from twaa_uwb_localization.site import Mount, Site
+from twaa_uwb_localization.transforms import compose, inverted, poses_at, rotate, wrapped, yaw_of
+
+Z95 = 1.959964  # sigmas that hold 95% of a normal distribution
+_BATCH = 100_000
+
+
+def rms(values: Floats) -> float:
+    """Like the other statistics here it passes over NaN, and is NaN if nothing is left."""
+    return math.sqrt(mean(np.square(values)))
+
+
+def mean(values: np.ndarray) -> float:
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if known.size else math.nan
+
+
+def quantile(values: Floats, share: float) -> float:
+    known = values[~np.isnan(values)]
+    return float(np.quantile(known, share)) if known.size else math.nan
+
+
+def inside_interval(error: Floats, sigma: Floats) -> float:
+    """The share of errors within their own 95% interval."""
+    return mean(np.where(np.isnan(error + sigma), np.nan, np.abs(error) <= Z95 * sigma))
+
+
+def has_orientation(truth: Trajectory) -> bool:
+    """A truth that is the identity throughout gives positions only."""
+    return bool(truth.orientation[:, :3].any())
+
+
+@dataclass(frozen=True)
+class PositionErrors:
+    """A row per fix; NaN where there is no fix or no truth."""
+
+    fixes: Fixes
+    error: Floats  # (n, 3), estimate minus truth
+    yaw_error: Floats
+
+    @property
+    def distance(self) -> Floats:
+        return np.linalg.norm(self.error, axis=1)
+
+    @property
+    def horizontal(self) -> Floats:
+        return np.linalg.norm(self.error[:, :2], axis=1)
+
+    @property
+    def sigma(self) -> Floats:
+        return np.sqrt(np.diagonal(self.fixes.covariance, axis1=1, axis2=2))
+
+
+def position_errors(fixes: Fixes, truth: Trajectory | None) -> PositionErrors:
+    unknown = np.full(len(fixes.time), np.nan)
+    if truth is None:
+        return PositionErrors(fixes, np.column_stack([unknown] * 3), unknown)
+    true = poses_at(truth, fixes.time)
+    error = np.where((fixes.status != FixStatus.NO_FIX)[:, None], fixes.position - true.position, np.nan)
+    yaw_error = wrapped(fixes.yaw - yaw_of(true.orientation)) if has_orientation(truth) else unknown
+    return PositionErrors(fixes, error, yaw_error)
+
+
+@dataclass(frozen=True)
+class BearingErrors:
+    """One array's bearings to one gateway."""
+
+    time: Floats
+    angle: Floats
+    sigma: Floats
+    truth: Floats  # NaN where there is no signal, or nothing is known
+
+    @property
+    def error(self) -> Floats:
+        return wrapped(self.angle - self.truth)
+
+    @property
+    def given(self) -> float:
+        """The share of frames with a bearing, of those that have a true one; of all, without a truth."""
+        due = ~np.isnan(self.truth)
+        return mean(~np.isnan(self.angle[due] if due.any() else self.angle))
+
+
+def true_angles_from_poses(bearings: Bearings, site: Site, truth: dict[str, Trajectory]) -> Floats:
+    """The angle off the array's broadside, as a linear array sees it; NaN while the gateway is behind."""
+    angles = np.full(len(bearings.time), np.nan)
+    for body, poses in truth.items():
+        for gateway, beacon in site.gateways.items() if has_orientation(poses) else ():
+            rows = (bearings.body == body) | ((bearings.body == "") & (len(site.bodies) == 1))
+            rows &= (bearings.gateway == gateway) | ((bearings.gateway == "") & (len(site.gateways) == 1))
+            seen = _seen_from(poses_at(poses, bearings.time[rows]), site.bodies[body].array, beacon.position)
+            off_broadside = np.arctan2(seen[:, 1], np.hypot(seen[:, 0], seen[:, 2]))
+            angles[rows] = np.where(seen[:, 0] > 0, off_broadside, np.nan)
+    return angles
+
+
+@dataclass(frozen=True)
+class RangeErrors:
+    """A row per range that has a truth. The angles are those of the anchor in the tag's frame."""
+
+    anchors: tuple[str, ...]
+    anchor: Ints
+    error: Floats  # measured minus true
+    azimuth: Floats
+    elevation: Floats
+
+
+def range_errors(log: RangeLog, site: Site, truth: dict[str, Trajectory]) -> RangeErrors:
+    anchors, owner = tuple(site.anchors), site.body_of_tag()
+    places = np.array([beacon.position for beacon in site.anchors.values()]).reshape(-1, 3)
+    index = {name: place for place, name in enumerate(anchors)}
+    in_site = np.array([index.get(name, -1) for name in log.anchors], np.int16)[log.anchor]
+    values = np.full((3, len(log.time)), np.nan, np.float32)
+    usable = (in_site >= 0) & (np.abs(log.range) < 1e9)
+    for code, tag in enumerate(log.tags):
+        poses = truth.get(owner.get(tag, ""))
+        if poses is None:
+            continue
+        of_tag = np.flatnonzero(usable & (log.tag == code))
+        for rows in np.array_split(of_tag, len(of_tag) // _BATCH + 1):
+            mount = site.bodies[owner[tag]].tags[tag]
+            x, y, z = _seen_from(poses_at(poses, log.time[rows]), mount, places[in_site[rows]]).T
+            values[0, rows] = log.range[rows] - np.sqrt(x * x + y * y + z * z)
+            if has_orientation(poses):
+                values[1:, rows] = np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))
+    known = ~np.isnan(values[0])
+    return RangeErrors(anchors, in_site[known], *values[:, known])
+
+
+def _seen_from(poses: Trajectory, mount: Mount, points: Floats | tuple[float, ...]) -> Floats:
+    """Points of the site in the frame of a tag or array."""
+    on_body = Trajectory(np.zeros(1), np.array([mount.position]), np.array([mount.orientation]))
+    site = inverted(compose(poses, on_body))
+    return site.position + rotate(site.orientation, np.asarray(points))

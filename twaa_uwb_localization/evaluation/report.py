@@ -1,0 +1,92 @@
+"""A comparison as a page, and as text for the terminal."""
+
+from pathlib import Path
+
+import numpy as np
+
+from twaa_uwb_localization.evaluation import plots
+from twaa_uwb_localization.evaluation.comparison import Comparison
+from twaa_uwb_localization.evaluation.metrics import rms
+from twaa_uwb_localization.evaluation.page import Page
+from twaa_uwb_localization.evaluation.table import UNKNOWN, degrees, metres
+
+MOST_DRAWN = 6  # bodies, and gateways; the tables list all
+
+
+def summary(comparison: Comparison) -> str:
+    tables = (comparison.position_table(), comparison.range_table(), comparison.bearing_table())
+    return "\n\n".join([*(str(table) for table in tables if table.rows), *comparison.notices()])
+
+
+def write_report(path: Path, comparison: Comparison, subject: str) -> None:
+    page = Page("Localization report", subject)
+    page.tiles(_headlines(comparison))
+    for notice in comparison.notices():
+        page.notice(notice)
+    if comparison.positions:
+        _add_positions(page, comparison)
+    if comparison.ranges:
+        _add_ranges(page, comparison)
+    if comparison.bearings:
+        _add_bearings(page, comparison)
+    page.write(path)
+
+
+def _headlines(comparison: Comparison) -> list[tuple[str, str]]:
+    """Each method's RMSE over all bodies and gateways."""
+    distances: dict[str, list[np.ndarray]] = {}
+    for methods in comparison.positions.values():
+        for method, errors in methods.items():
+            distances.setdefault(f"Position RMSE, {method}", []).append(errors.distance)
+    angles: dict[str, list[np.ndarray]] = {}
+    for streams in comparison.bearings.values():
+        for method, stream in streams.items():
+            angles.setdefault(f"Bearing RMSE, {method}", []).append(stream.error)
+    tiles = [(label, metres(rms(np.concatenate(parts)))) for label, parts in distances.items()]
+    tiles += [
+        (f"Range RMSE, {label}", metres(rms(errors.error))) for label, errors in comparison.ranges.items()
+    ]
+    tiles += [(label, degrees(rms(np.concatenate(parts)))) for label, parts in angles.items()]
+    return [(label, value) for label, value in tiles if value != UNKNOWN]
+
+
+def _add_positions(page: Page, comparison: Comparison) -> None:
+    page.heading("Position")
+    page.table(comparison.position_table())
+    for body, methods in list(comparison.positions.items())[:MOST_DRAWN]:
+        whose = f" of {body}" if body else ""
+        marks = " Triangles are anchors." * bool(comparison.site.anchors)
+        marks += " Squares are gateways." * bool(comparison.site.gateways)
+        with page.figure(f"The track{whose}.{marks}", height=5.4) as figure:
+            plots.draw_track(figure, methods, comparison.truth.get(body), comparison.site)
+        if not all(np.isnan(errors.distance).all() for errors in methods.values()):
+            with page.figure(
+                f"The errors{whose}. The worst 1% may lie beyond the axes.", height=4.4
+            ) as figure:
+                plots.draw_errors_over_time(figure, methods)
+    _say_what_is_left_out(page, len(comparison.positions), "bodies")
+
+
+def _add_ranges(page: Page, comparison: Comparison) -> None:
+    page.heading("Ranges")
+    page.table(comparison.range_table())
+    with page.figure("Dots are medians, bars hold half of the ranges, and lines 90%.") as figure:
+        plots.draw_ranges_by_anchor(figure, comparison.ranges)
+    if not all(np.isnan(errors.azimuth).all() for errors in comparison.ranges.values()):
+        with page.figure("Medians over all anchors; the band holds half of the ranges.") as figure:
+            plots.draw_ranges_by_angle(figure, comparison.ranges)
+
+
+def _add_bearings(page: Page, comparison: Comparison) -> None:
+    page.heading("Bearing")
+    page.table(comparison.bearing_table())
+    for (body, gateway), methods in list(comparison.bearings.items())[:MOST_DRAWN]:
+        title = "Bearing" + f" from {body}" * bool(body) + f" to {gateway}" * bool(gateway)
+        with page.figure("Counter-clockwise from the array's forward axis.", height=3.0) as figure:
+            plots.draw_bearings(figure, methods, title)
+    _say_what_is_left_out(page, len(comparison.bearings), "pairs of body and gateway")
+
+
+def _say_what_is_left_out(page: Page, count: int, what: str) -> None:
+    if count > MOST_DRAWN:
+        page.text(f"The figures show the first {MOST_DRAWN} of {count} {what}.")
