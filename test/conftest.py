@@ -19,3 +19,12 @@ def recordings():
     if not folder or not Path(folder).is_dir():
         pytest.skip("set TWAA_RECORDINGS to the folder of public recordings (docs/benchmarks.md)")
     return Path(folder)
+
+
+@pytest.fixture
+def graph(tmp_path):
+    """A private ROS domain in which to start nodes."""
+    from ros_support import open_graph
+
+    with open_graph(tmp_path) as graph:
+        yield graph

@@ -1,0 +1,178 @@
+"""What every node shares: parameters, guarded subscriptions, diagnostics, start-up and shutdown."""
+
+import gc
+import logging
+import signal
+import sys
+import time
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.clock import Clock, ClockType
+from rclpy.event_handler import SubscriptionEventCallbacks
+from rclpy.exceptions import InvalidTopicNameException
+from rclpy.experimental import EventsExecutor
+from rclpy.impl.implementation_singleton import rclpy_implementation
+from rclpy.node import Node
+from rclpy.publisher import Publisher
+from rclpy.qos import QoSProfile
+from rclpy.signals import SignalHandlerOptions
+from rclpy.task import Future
+from rclpy.timer import Timer
+
+from twaa_uwb_localization.errors import InputError
+from twaa_uwb_localization.nodes import qos
+from twaa_uwb_localization.nodes.health import WARN, Health
+from twaa_uwb_localization.nodes.parameters import QueueSettings, S, declare_settings
+
+STEADY = Clock(clock_type=ClockType.STEADY_TIME)
+FOREVER = 1e9  # s
+REFUSALS = (
+    InputError,
+    OSError,
+    InvalidTopicNameException,
+    rclpy_implementation.RCLError,
+    rclpy_implementation.RCLInvalidROSArgsError,
+    rclpy_implementation.UnknownROSArgsError,
+)
+
+
+class BaseNode(Node):
+    """A node that skips and counts bad input, and reports its health once a second."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.health = Health()
+        self.finished = False
+        self.failure: Exception | None = None
+        self._diagnostics = self.publisher(DiagnosticArray, "/diagnostics", qos.NEWEST)
+        self.every(1.0, self._report)
+
+    def read_settings(self, settings: type[S]) -> S:
+        return declare_settings(self, settings)
+
+    def publisher(self, kind: type, topic: str, profile: QoSProfile = qos.STREAM) -> Publisher:
+        return self.create_publisher(kind, topic, profile)
+
+    def subscribe(
+        self,
+        kind: type,
+        topic: str,
+        callback: Callable[[Any], None],
+        profile: QoSProfile = qos.STREAM,
+        *,
+        raw: bool = False,
+    ) -> None:
+        """Count the topic's messages, drop stale ones, and skip any for which `callback` raises InputError."""
+        max_delay = self.read_settings(QueueSettings).max_delay * 1e9
+        counts, received = self.health.counts, f"received {topic}"
+        counts[received] = 0
+
+        @self._for_executor
+        def guarded(message: Any, info: dict[str, Any]) -> None:
+            counts[received] += 1
+            arrival = info["received_timestamp"]  # zero where the middleware does not tell
+            if profile is qos.STREAM and arrival and time.time_ns() - arrival > max_delay:
+                counts["dropped"] += 1
+                self.warn("overload", f"overloaded: dropping messages on {topic}")
+                return
+            try:
+                callback(message)
+            except InputError as error:
+                self.skip(topic, error)
+
+        def accept_best_effort(_: object) -> None:
+            # A reliable subscriber hears nothing from a best-effort publisher, as many sensors are.
+            if self.destroy_subscription(subscription):
+                self.create_subscription(kind, topic, guarded, qos.LOSSY_STREAM, raw=raw)
+
+        events = SubscriptionEventCallbacks(
+            incompatible_qos=accept_best_effort if profile is qos.STREAM else None
+        )
+        subscription = self.create_subscription(
+            kind, topic, guarded, profile, event_callbacks=events, raw=raw
+        )
+
+    def every(self, period: float, callback: Callable[[], None]) -> Timer:
+        """A timer on the steady clock, which runs on while simulated time stands still."""
+        return self.create_timer(period, self._for_executor(callback), clock=STEADY)
+
+    def skip(self, topic: str, error: InputError) -> None:
+        self.health.counts["skipped"] += 1
+        self.warn(f"skipped {topic}", f"skipped a message on {topic}: {error}")
+
+    def warn(self, kind: str, text: str, level: bytes = WARN) -> None:
+        """Show a fault in the diagnostics while it is repeated, and log it when it begins."""
+        if self.health.warn(kind, text, level):
+            self.get_logger().warning(text)
+
+    def diagnose(self) -> None:
+        """Called before each report, to refresh `health` and to warn of lasting faults."""
+
+    def finish(self) -> None:
+        """End the process in a moment, between two callbacks."""
+        self.finished = True
+
+    def close(self) -> None:
+        """Called once at the end, to release ports, threads and files."""
+
+    def _for_executor(self, callback: Callable[..., None]) -> Callable[..., None]:
+        """Work round rclpy 7.1's EventsExecutor: it garbles exceptions, and packs a message with its info."""
+
+        @wraps(callback)
+        def call(*arguments: Any) -> None:
+            try:
+                if not self.finished:
+                    callback(*(arguments[0] if len(arguments) == 1 else arguments))
+            except Exception as error:
+                self.failure = error
+                self.finish()
+
+        return call
+
+    def _report(self) -> None:
+        self.diagnose()
+        status = self.health.status(f"{self.get_fully_qualified_name().lstrip('/')}: status")
+        report = DiagnosticArray(status=[status])
+        report.header.stamp = self.get_clock().now().to_msg()
+        self._diagnostics.publish(report)
+
+
+def run(make_node: Callable[[], BaseNode]) -> None:
+    """A node's `main`. Bad input ends it with one line; Ctrl-C and SIGTERM end it quietly."""
+    logging.basicConfig(format="[%(levelname)s] %(message)s")
+    try:
+        # rclpy's own handlers would shut ROS down in the middle of a callback.
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        _spin(make_node())
+    except REFUSALS as error:
+        sys.exit(" ".join(["error:", *str(error).splitlines()]))
+    finally:
+        rclpy.try_shutdown()
+
+
+def _spin(node: BaseNode) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: node.finish())
+    executor = EventsExecutor()
+    executor.add_node(node)
+    stopped = Future()
+
+    def stop_if_finished() -> None:
+        # Python runs signal handlers only inside a callback, so an idle node needs this timer.
+        if node.finished and not stopped.done():
+            stopped.set_result(None)
+
+    node.create_timer(0.2, stop_if_finished, clock=STEADY)
+    gc.freeze()  # a full collection over the imported libraries would stall a callback
+    try:
+        # In the rclpy wheels, spinning with no timeout hangs.
+        executor.spin_until_future_complete(stopped, timeout_sec=FOREVER)
+    finally:
+        node.close()
+        node.destroy_node()
+    if node.failure:
+        raise node.failure
