@@ -5,15 +5,14 @@ from pathlib import Path
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.files.atomic import replacing
 from twaa_uwb_localization.learning.graph import FORMAT_VERSION, Network
+from twaa_uwb_localization.share import share_folder
 
 MAX_BYTES = 256 * 2**20
 
 
 def shipped_models() -> Path:
     """The folder of the models that come with the package."""
-    package = Path(__file__).resolve().parents[1]
-    # A wheel and a colcon install hold them inside the package; a checkout, beside it.
-    return package / "models" if (package / "models").is_dir() else package.parent / "models"
+    return share_folder() / "models"
 
 
 def save_model(path: Path, network: Network) -> None:
