@@ -1,0 +1,108 @@
+"""`twaa-uwb listen`: check a UWB device without ROS, and log its ranges."""
+
+import shutil
+import signal
+import sys
+import textwrap
+import time
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+
+from twaa_uwb_localization.cli.flags import add_flags, from_flags
+from twaa_uwb_localization.devices.driver import SILENCE, Driver
+from twaa_uwb_localization.devices.protocol import Report
+from twaa_uwb_localization.devices.settings import DriverSettings
+from twaa_uwb_localization.errors import InputError
+from twaa_uwb_localization.settings import Settings, setting
+
+
+@dataclass(frozen=True)
+class ListenSettings(Settings):
+    duration: float = setting(0.0, "how long to listen; 0 for until Ctrl-C", unit="s", limits=(0, 1e7))
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_flags(parser, DriverSettings)
+    add_flags(parser, ListenSettings)
+    parser.add_argument("--out", type=Path, help="the ranges file to write (.csv)")
+
+
+def run(args: Namespace) -> None:
+    from twaa_uwb_localization.devices.logbook import Logbook
+    from twaa_uwb_localization.files.atomic import check_output, replacing
+    from twaa_uwb_localization.files.ranges import write_ranges
+    from twaa_uwb_localization.files.site import read_site
+
+    settings, duration = from_flags(args, DriverSettings), from_flags(args, ListenSettings).duration
+    if args.out:
+        check_output(args.out, [settings.site])
+        if args.out.is_dir() or args.out.resolve() == Path(settings.port).resolve():
+            raise InputError(f"--out must name a file to write, not {args.out}")
+    driver = Driver(settings, read_site(Path(settings.site)) if settings.site else None)
+    logbook = Logbook()
+    # Entered first, so that an output that cannot be written is found before the walk and not after.
+    with replacing(args.out) if args.out else nullcontext() as scratch:
+        fault = _listen(driver, duration or float("inf"), logbook.add if scratch else lambda *_: None)
+        if not driver.counts["ranges"]:
+            raise InputError(fault)
+        if scratch:
+            write_ranges(scratch, logbook.ranges())
+    is_stream = args.out and not args.out.is_file()  # such as /dev/stdout, which carries the ranges
+    print(*_table(driver), sep="\n", file=sys.stderr if is_stream else sys.stdout)
+
+
+def _listen(driver: Driver, duration: float, keep: Callable[[float, Report], None]) -> str:
+    """Until the time is up or the user stops it. Returns what was wrong at the end."""
+    stop = Event()
+    endings = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)  # each keeps what was logged so far
+    handlers = {number: signal.signal(number, lambda *_: stop.set()) for number in endings}
+    screen = _Screen()
+    began = shown = time.monotonic()
+    try:
+        while True:
+            for stamp, report in driver.poll():
+                keep(stamp, report)
+            now = time.monotonic()
+            if stop.is_set() or now - began >= duration:
+                return driver.fault(patience=0)
+            if now - shown >= 0.5:
+                screen.show([*_table(driver), driver.fault()])
+                shown = now
+    finally:
+        screen.show([])
+        driver.port.close()
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def _table(driver: Driver) -> list[str]:
+    lines = [f"{'tag':8} {'anchor':8} {'range':>9} {'rate':>9}"]
+    for pair in driver.tally.pairs():
+        notes = [f"silent for {pair.age:.0f} s"] if pair.age > SILENCE else []
+        notes += ["not in the site file"] if driver.naming.is_stranger(pair.anchor) else []
+        figures = f"{pair.range:7.2f} m {pair.rate:6.1f} Hz"
+        lines.append(f"{pair.tag:8} {pair.anchor:8} {figures}  {', '.join(notes)}".rstrip())
+    return [
+        *lines,
+        f"{driver.counts['ranges']} ranges; {driver.counts['malformed']} malformed records dropped",
+    ]
+
+
+class _Screen:
+    """Lines that replace the last ones, on a terminal only."""
+
+    def __init__(self) -> None:
+        self._height = 0
+
+    def show(self, lines: list[str]) -> None:
+        if not sys.stderr.isatty():
+            return
+        width, height = shutil.get_terminal_size()
+        rows = [row for line in lines for row in textwrap.wrap(line, width - 1)][1 - height :]
+        back = f"\x1b[{self._height}F\x1b[J" if self._height else ""
+        print(back, *(f"{row}\n" for row in rows), sep="", end="", file=sys.stderr, flush=True)
+        self._height = len(rows)

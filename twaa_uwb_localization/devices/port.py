@@ -1,0 +1,61 @@
+"""A serial port that is opened again whenever it goes away."""
+
+import errno
+import os
+import termios
+import time
+
+import serial
+
+from twaa_uwb_localization.errors import InputError
+
+READ_TIMEOUT = 0.05  # s
+RETRY_PERIOD = 0.25  # s
+
+_FAILURES = (OSError, termios.error)
+_REMEDIES = {
+    errno.ENOENT: "no such port: plug the device in, and look in /dev/serial/by-id",
+    errno.EACCES: "permission denied: join the group that owns it (dialout), and log in again",
+    errno.EAGAIN: "another program is reading it",
+    errno.EBUSY: "another program is reading it",
+}
+
+
+class Port:
+    def __init__(self, path: str, baud: int) -> None:
+        self.path, self.baud = path, baud
+        self.fault = f"{path} is not open yet"  # empty while the port is open
+        self._serial = serial.Serial(None, baud, timeout=READ_TIMEOUT, write_timeout=1.0, exclusive=True)
+        self._serial.port = path
+
+    def open(self) -> bool:
+        """Try once. A failure takes a moment, so that a loop of them stays idle."""
+        try:
+            self._serial.open()
+        except ValueError as error:
+            raise InputError(f"{self.path} cannot be set to baud {self.baud}") from error
+        except _FAILURES as error:
+            number = error.args[0] if isinstance(error.args[0], int) else errno.ENOTTY
+            reason = "not a serial port" if number == errno.ENOTTY else os.strerror(number)
+            self.fault = f"cannot open {self.path}: {_REMEDIES.get(number, reason)}"
+            time.sleep(RETRY_PERIOD)
+            return False
+        self.fault = ""
+        return True
+
+    def exchange(self, send: bytes) -> bytes:
+        """Send, then return as soon as any bytes arrive, or with none after a moment."""
+        received = b""
+        try:
+            if send:
+                self._serial.write(send)
+            received = self._serial.read(1)
+            received += self._serial.read(self._serial.in_waiting)
+        except _FAILURES:
+            self.close()
+            time.sleep(RETRY_PERIOD)
+        return received
+
+    def close(self) -> None:
+        self.fault = f"lost {self.path}: waiting for it to come back"
+        self._serial.close()

@@ -1,0 +1,72 @@
+"""Settings of the UWB driver and of the array receiver."""
+
+from dataclasses import dataclass
+
+from twaa_uwb_localization.errors import InputError
+from twaa_uwb_localization.settings import Settings, setting
+
+DEVICES = ("dwm1001", "dwm3001", "linktrack", "mauwb", "dw1000", "trek1000")
+
+
+@dataclass(frozen=True)
+class DriverSettings(Settings):
+    device: str = setting("", "the family of the UWB device", choices=DEVICES)
+    port: str = setting("", "its serial port, such as /dev/ttyACM0")
+    baud: int = setting(0, "its baud rate; 0 for the family's default", limits=(0, 12_000_000))
+    site: str = setting("", "a site file, whose spelling of the ids is used")
+    tag: str = setting("", "id of a tag that does not name itself; if empty, the site's only tag, or T0")
+    anchors: str = setting("", "dwm3001 only: addresses to range to, such as 1,2,3,4; if empty, as saved")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.port:
+            raise InputError("port must name the device's serial port, such as /dev/ttyACM0")
+        numbers("anchors", self.anchors)
+
+
+@dataclass(frozen=True)
+class SamplingSettings(Settings):
+    """How raw samples become correlation frames."""
+
+    channels: str = setting(
+        "", "the receiver channel of each element along +y, such as 3,2,1,0; if empty, all in order"
+    )
+    snapshots: int = setting(300, "samples averaged in a frame", limits=(1, 1_000_000))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        numbers("channels", self.channels)
+
+
+@dataclass(frozen=True)
+class ArraySettings(SamplingSettings):
+    source: str = setting("", "HOST:PORT of a Heimdall server (its port is 5000), or a SigMF recording")
+    spacing: float = setting(0.0, "gap between elements; the least, if it varies", unit="m", limits=(0, 100))
+    spacing_max: float = setting(0.0, "greatest gap; 0 for a rigid array", unit="m", limits=(0, 100))
+    frequency: float = setting(0.0, "of the signal; 0 for the source's own", unit="Hz", limits=(0, 1e12))
+    frame_rate: float = setting(100.0, "most frames to publish", unit="Hz", limits=(0.01, 10_000))
+    timeout: float = setting(5.0, "silence after which to connect again", unit="s", limits=(0.1, 3600))
+    receiver_clock: bool = setting(False, "use the server's stamps as they are: its clock agrees with ours")
+    body: str = setting("", "who carries the array, as named in the site file")
+    gateway: str = setting("", "the transmitter that is heard, as named in the site file")
+    frame_id: str = setting("array", "the array's tf frame")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.source:
+            raise InputError("source must be HOST:PORT of a Heimdall server, or a SigMF recording")
+        if not self.spacing:
+            raise InputError("spacing must give the gap between the array's elements, in metres")
+        if 0 < self.spacing_max < self.spacing:
+            raise InputError(f"spacing_max {self.spacing_max} is below spacing {self.spacing}")
+
+
+def numbers(name: str, text: str) -> list[int]:
+    """The distinct whole numbers of a list such as "0,1,2", "0 1 2" or "[0, 1, 2]"."""
+    words = text.strip("[] ").replace(",", " ").split()
+    if not all(word.isdecimal() and len(word) <= 5 for word in words):
+        raise InputError(f"{name} must list whole numbers, such as 1,2,3, not {text!r}")
+    values = [int(word) for word in words]
+    if len(set(values)) < len(values):
+        raise InputError(f"{name} lists a number twice: {text}")
+    return values
