@@ -72,8 +72,8 @@ class Channel:
     def timestamps(self, time: Floats, path: Floats) -> list[Floats]:
         """t1 to t6 of exchanges that begin at `time` (n) and travel `path` (n, anchors) metres each way."""
         flight = path / twr.LIGHT_SPEED
-        steps = [np.zeros_like(flight), flight, REPLY_TIMES[0], flight, REPLY_TIMES[1], flight]
-        since_poll = np.cumsum(np.broadcast_arrays(*steps), axis=0)
+        start, first_reply, second_reply = (np.full_like(flight, wait) for wait in (0, *REPLY_TIMES))
+        since_poll = np.cumsum([start, flight, first_reply, flight, second_reply, flight], axis=0)
         # Wrapped before the short intervals are added, so that a long run costs no precision.
         at_poll = (self._clock_starts + time[:, None] * self._clock_rates / twr.TICK) % twr.COUNTER_SIZE
         tag, anchor = slice(0, 1), slice(1, None)

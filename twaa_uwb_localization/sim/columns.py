@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -22,7 +22,7 @@ def merged(records: Sequence[R]) -> R:
     if len(records) == 1:
         return records[0]
     order = np.argsort(np.concatenate([record.time for record in records]), kind="stable")
-    columns = {
+    columns: dict[str, Any] = {
         name: np.concatenate([getattr(record, name) for record in records])[order]
         for name in _columns(records[0])
     }
