@@ -25,7 +25,7 @@ def read_bearings(path: Path) -> Bearings:
         for name in ("body", "gateway")
     )
     sigma = table.numbers.get("sigma", np.full(len(time), np.nan))
-    status = table.choices("status", _STATUSES, path) if "status" in table.texts else BearingStatus.TRACKING
+    status = table.choices("status", _STATUSES | {"": BearingStatus.TRACKING}, path)
     status = np.where(np.isnan(angle), BearingStatus.NO_SIGNAL, status)
     return sorted_bearings(Bearings(time, body, gateway, angle, sigma, status))
 

@@ -56,7 +56,7 @@ def read_positions(path: Path) -> dict[str, Fixes]:
     position = np.column_stack([column[name] for name in _AXES])
     covariance = np.zeros((len(time), 3, 3))
     covariance[:, range(3), range(3)] = np.column_stack([column[name] for name in _SIGMAS]) ** 2
-    status = table.choices("status", _STATUSES, path) if "status" in table.texts else FixStatus.OK
+    status = table.choices("status", _STATUSES | {"": FixStatus.OK}, path)
     status = np.where(np.isfinite(position).all(axis=1), status, FixStatus.NO_FIX)
     bodies = table.texts.get("body")
     codes = bodies.codes() if bodies else np.zeros(len(time), int)

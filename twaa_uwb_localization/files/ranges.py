@@ -8,9 +8,11 @@ import numpy as np
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.files.tables import TEXT, name_cells, read_table, write_rows, writing_table
 from twaa_uwb_localization.ranging.twr import range_from_timestamps
-from twaa_uwb_localization.records import Floats, RangeLog
+from twaa_uwb_localization.records import Floats, Ints, RangeLog
+from twaa_uwb_localization.transforms import CLOCK_JUMP
 
 TIMESTAMPS = ("t1", "t2", "t3", "t4", "t5", "t6")
+_STRETCH = 20  # rows in order of time: more than a shuffled file has by chance
 _POWERS = ("rx_power", "first_path_power")
 _UNITS = {
     "time": "s",
@@ -34,6 +36,8 @@ def read_ranges(path: Path) -> RangeLog:
         raise InputError(f"{path} holds no ranges")
     powers = [numbers.get(name) for name in _POWERS]
     log = RangeLog(numbers["time"], tags.codes(), anchors.codes(), ranges, tags.names, anchors.names)
+    _check_rounding(log, path)
+    _check_restarts(log, path)
     return in_time_order(replace(log, rx_power=powers[0], first_path_power=powers[1]))
 
 
@@ -57,6 +61,37 @@ def in_time_order(log: RangeLog) -> RangeLog:
             if isinstance(column := getattr(log, item.name), np.ndarray):
                 column[:] = column[order]
     return log
+
+
+def _pairs(log: RangeLog, rows: slice | Ints) -> Ints:
+    return log.tag[rows].astype(int) * len(log.anchors) + log.anchor[rows]
+
+
+def _check_rounding(log: RangeLog, path: Path) -> None:
+    """A spreadsheet saves a Unix time as it shows it, without the fraction."""
+    first = slice(0, 2000)
+    time = log.time[first]
+    if np.all(time == np.round(time)) and time.min() > 1e8:
+        distinct = len(np.unique(np.column_stack([time, _pairs(log, first)]), axis=0))
+        if distinct < len(time) / 2:
+            raise InputError(f"{path}: the times are rounded to whole seconds; save them with their decimals")
+
+
+def _check_restarts(log: RangeLog, path: Path) -> None:
+    """Rows may come in any order, but sorting must not shuffle two walks with one clock into each other."""
+    cuts = np.concatenate([[0], np.flatnonzero(np.diff(log.time) < -CLOCK_JUMP) + 1, [len(log.time)]])
+    long = np.diff(cuts) >= _STRETCH
+    for place in np.flatnonzero(long[:-1] & long[1:]):
+        start, cut, end = cuts[place : place + 3]
+        before = start + np.flatnonzero(
+            (log.time[start:cut] >= log.time[cut]) & (log.time[start:cut] <= log.time[end - 1])
+        )
+        after = cut + np.flatnonzero(log.time[cut:end] <= log.time[cut - 1])
+        if np.isin(_pairs(log, before), _pairs(log, after)).sum() >= _STRETCH:
+            raise InputError(
+                f"{path}: the time jumps back from {log.time[cut - 1]:.3f} to {log.time[cut]:.3f} s. "
+                "If the clock restarted, split the file there; otherwise sort it by time"
+            )
 
 
 def _fill_from_timestamps(given: Floats | None, stamps: list[Floats], path: Path) -> Floats:

@@ -10,6 +10,8 @@ from typing import TextIO
 
 from twaa_uwb_localization.errors import InputError
 
+MAX_LINE = 10_000  # characters
+
 _UNKNOWN = {"", "-", "na", "n/a", "#n/a", "null", "none"}
 _GROUPING = re.compile(r"(?<=\d)[\s'\N{RIGHT SINGLE QUOTATION MARK}](?=\d{3}(?!\d))")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
@@ -23,6 +25,15 @@ def open_text(path: Path) -> Iterator[TextIO]:
             yield file
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+
+
+def lines_of(file: TextIO, path: Path) -> Iterator[str]:
+    """The file's lines, without ever holding an overlong one."""
+    while block := file.read(1 << 16):
+        lines = (block + file.readline(MAX_LINE + 1)).removesuffix("\n").split("\n")
+        if max(map(len, lines)) > MAX_LINE:
+            raise InputError(f"{path} has a line of more than {MAX_LINE:,} characters")
+        yield from lines
 
 
 def parse_number(cell: str, comma_is_decimal: bool = True) -> float:

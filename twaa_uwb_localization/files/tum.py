@@ -10,14 +10,13 @@ from typing import TextIO
 import numpy as np
 
 from twaa_uwb_localization.errors import InputError
+from twaa_uwb_localization.files.header import MAX_TITLE_LINES
 from twaa_uwb_localization.files.tables import (
-    MAX_TITLE_LINES,
-    lines_of,
     parse_cells,
     write_rows,
     writing_table,
 )
-from twaa_uwb_localization.files.text import open_text
+from twaa_uwb_localization.files.text import lines_of, open_text
 from twaa_uwb_localization.records import Trajectory
 from twaa_uwb_localization.transforms import ordered_trajectory
 
