@@ -1,13 +1,31 @@
 """Numba for the few loops that run once per sample, where NumPy's call overhead would dominate."""
 
 from collections.abc import Callable
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from numba import njit
+import numba
+from platformdirs import user_cache_path
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+@cache
+def _cache_folder(package: Path) -> str:
+    """Numba misses changes to a callee in another file, so each version of the code gets a folder."""
+    sources = [path.read_bytes() for path in sorted(package.glob("*.py"))]
+    digest = sha256(b"".join(source for source in sources if b"@compiled" in source))
+    return str(user_cache_path("twaa_uwb_localization") / digest.hexdigest()[:16])
+
+
 def compiled(function: F) -> F:
     """Compile on first use and cache on disk. NUMBA_DISABLE_JIT=1 runs it as plain Python."""
-    return cast(F, njit(cache=True, error_model="numpy")(function))
+    config: Any = numba.config
+    chosen = config.CACHE_DIR
+    config.CACHE_DIR = _cache_folder(Path(function.__code__.co_filename).parent)
+    try:
+        return cast(F, numba.njit(cache=True, error_model="numpy", no_cfunc_wrapper=True)(function))
+    finally:
+        config.CACHE_DIR = chosen

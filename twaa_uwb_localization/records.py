@@ -3,12 +3,15 @@
 Times are seconds, angles radians, quaternions x, y, z, w. NaN means unknown.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from twaa_uwb_localization.site import Site
 
 Floats = NDArray[np.float64]
 Complexes = NDArray[np.complex128]
@@ -42,6 +45,7 @@ class CorrectionLevel(IntEnum):
     COMMON_OFFSET = 1
     OFFSET = 2
     FULL = 3
+    RANGE_BIAS = 4
 
 
 class OrientationStatus(IntEnum):
@@ -112,3 +116,16 @@ class Fixes:
     yaw: Floats
     yaw_sigma: Floats
     status: Ints  # FixStatus
+
+
+@dataclass(frozen=True)
+class Run:
+    """Everything recorded on one walk. Truth and orientation are per body."""
+
+    site: Site
+    ranges: RangeLog
+    truth: dict[str, Trajectory] = field(default_factory=dict)
+    orientation: dict[str, Trajectory] = field(default_factory=dict)
+    orientation_status: dict[str, OrientationStatus] = field(default_factory=dict)
+    bearings: Bearings | None = None
+    inputs: tuple[Path, ...] = ()  # the files that no output may replace

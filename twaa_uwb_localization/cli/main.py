@@ -20,6 +20,7 @@ COMMANDS = {
     "train": "fit the direction networks for an array",
     "evaluate": "score a bag or an estimate against the truth, and write a report",
     "listen": "check a UWB device and log its ranges",
+    "simulate": "write a simulated run of a site",
     "survey": "refine the anchors' positions from a walk",
 }
 

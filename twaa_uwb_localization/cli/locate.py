@@ -1,0 +1,35 @@
+"""twaa-uwb locate"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from twaa_uwb_localization.cli.flags import add_flags, from_flags
+from twaa_uwb_localization.cli.sources import add_source_flags, run_from_flags
+from twaa_uwb_localization.ranging.settings import LocateSettings
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("ranges", type=Path, metavar="RANGES", help="a ranges CSV, a run folder or a bag")
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="a .csv or a .tum")
+    parser.add_argument("--model", type=Path, metavar="FILE", help="a range model from `calibrate`")
+    parser.add_argument("--smooth", action="store_true", help="use the whole log for every position")
+    add_flags(parser, LocateSettings)
+    add_source_flags(parser, truth=False)
+
+
+def run(args: Namespace) -> None:
+    from tqdm import tqdm
+
+    from twaa_uwb_localization.files.atomic import check_output
+    from twaa_uwb_localization.files.positions import write_positions
+    from twaa_uwb_localization.files.range_model import read_range_model
+    from twaa_uwb_localization.pipeline import locate
+
+    settings = from_flags(args, LocateSettings)
+    model = read_range_model(args.model) if args.model else None
+    recording = run_from_flags(args.ranges, args)
+    check_output(args.out, [*recording.inputs, *filter(None, [args.model])])
+    with tqdm(
+        total=len(recording.ranges.time), unit=" ranges", unit_scale=True, delay=1, disable=None
+    ) as bar:
+        write_positions(args.out, locate(recording, model, settings, smooth=args.smooth, progress=bar.update))

@@ -1,0 +1,87 @@
+"""What a calibration found: its held-out errors, the learned pattern, and the directions it has not seen."""
+
+import numpy as np
+
+from twaa_uwb_localization.evaluation.page import COLORS, GREY, Page
+from twaa_uwb_localization.evaluation.table import Table, metres, percent
+from twaa_uwb_localization.ranging.calibration import Calibration
+from twaa_uwb_localization.ranging.features import AZIMUTH, AZIMUTH_DOUBT, ELEVATION
+from twaa_uwb_localization.records import Bools
+
+SECTOR = 30  # degrees
+LEAST_PER_SECTOR = 10  # samples
+
+
+def validation_table(calibration: Calibration) -> Table:
+    """Mean absolute range errors, each sample corrected by a fit that left its stretch of time out."""
+    samples, offsets = calibration.samples, calibration.offsets
+    errors = {"raw": samples.error, "offsets": calibration.left_by_offsets}
+    if calibration.kind != "offsets":
+        errors["model"] = calibration.left_by_model
+
+    def cells(chosen: Bools) -> list[str]:
+        return [metres(np.abs(error[chosen]).mean()) for error in errors.values()]
+
+    rows = [
+        [name, metres(offsets.common + offsets.anchors[name]), *cells(samples.anchor == index), percent(kept)]
+        for index, (name, kept) in enumerate(zip(calibration.anchors, calibration.kept, strict=True))
+        if name in offsets.anchors
+    ]
+    rows.append(["all", metres(offsets.common), *cells(np.ones(len(samples), bool)), percent(np.nan)])
+    return Table(["anchor", "offset", *errors, "model kept"], rows).known()
+
+
+def advice(calibration: Calibration) -> str:
+    """Which directions to walk next."""
+    features = calibration.samples.features
+    azimuth = np.degrees(features[features[:, AZIMUTH_DOUBT] == 0, AZIMUTH])
+    if not len(azimuth):
+        return "The runs have no orientation, so only what needs none was learned."
+    counts, edges = np.histogram(azimuth, np.arange(-180, 181, SECTOR))
+    changes = np.flatnonzero(np.diff(np.concatenate([[0], counts < LEAST_PER_SECTOR, [0]])))
+    if not len(changes):
+        return "Every azimuth round the tag was covered."
+    gaps = ", ".join(f"{edges[start]} to {edges[stop]}" for start, stop in changes.reshape(-1, 2))
+    return f"Little data with an anchor at azimuth {gaps} degrees: turn the tag through those next."
+
+
+def calibration_page(calibration: Calibration, title: str) -> Page:
+    page = Page("Range calibration", title)
+    page.heading("Errors on held-out stretches")
+    page.text("Mean absolute range error. Each fifth of the time is corrected by a fit to the other four.")
+    page.table(validation_table(calibration))
+    if calibration.term_sizes:
+        page.heading("What the error depends on")
+        page.tiles((name, metres(size)) for name, size in calibration.term_sizes.items() if size > 0)
+    page.heading("Direction of the anchor, seen from the tag")
+    page.notice(advice(calibration))
+    oriented = calibration.samples.features[:, AZIMUTH_DOUBT] == 0
+    if oriented.any():
+        _plot_directions(page, calibration, oriented)
+    return page
+
+
+def _plot_directions(page: Page, calibration: Calibration, oriented: Bools) -> None:
+    azimuth, elevation = np.degrees(calibration.samples.features[oriented][:, [AZIMUTH, ELEVATION]]).T
+    measured, learned = calibration.beyond_offsets[oriented], calibration.learned[oriented]
+    reach = max(float(np.quantile(np.abs(learned), 0.99)), 0.02)
+    with page.figure("The error that offsets leave, and what the model makes of it.") as figure:
+        axes = figure.subplots()
+        axes.plot(azimuth, measured, ".", color=GREY, markersize=2, label="measured", rasterized=True)
+        axes.plot(azimuth, learned, ".", color=COLORS[0], markersize=2, label="learned", rasterized=True)
+        limit = 1.5 * max(reach, float(np.quantile(np.abs(measured), 0.9)))
+        axes.set(xlabel="azimuth (deg)", ylabel="error (m)", xlim=(-180, 180), ylim=(-limit, limit))
+        axes.legend(markerscale=5)
+    with page.figure("The learned pattern. Directions left blank were not covered.", height=4.2) as figure:
+        axes = figure.subplots()
+        cells = axes.hexbin(
+            azimuth,
+            elevation,
+            learned,
+            gridsize=(48, 12),
+            extent=(-180, 180, -90, 90),
+            cmap="coolwarm",
+            clim=(-reach, reach),
+        )
+        axes.set(xlabel="azimuth (deg)", ylabel="elevation (deg)", xlim=(-180, 180), ylim=(-90, 90))
+        figure.colorbar(cells, label="learned error (m)")

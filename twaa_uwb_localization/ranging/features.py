@@ -1,0 +1,97 @@
+"""The inputs of a range model: how tag and anchor stand to each other, and how well that is known.
+
+The columns are part of the model format. A "doubt" is a variance; a model ignores what is too doubtful.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twaa_uwb_localization.compiled import compiled
+from twaa_uwb_localization.positioning import range_model as model
+from twaa_uwb_localization.positioning.mirror import NO_FIX, dot, moved
+from twaa_uwb_localization.positioning.rows import Record, Records
+from twaa_uwb_localization.records import Bools, Floats, Ints
+
+RANGE = 0  # as measured
+AZIMUTH, ELEVATION = 1, 2  # of the anchor in the tag's frame
+DIRECTION = 3  # the same as a unit vector: x, y, z
+COMPASS = 6  # cosine and sine of the azimuth
+DISTANCE = 8  # as estimated
+OUTWARD = 9  # horizontal unit vector from the anchor to the tag, in the site's frame
+PLACE = 11  # the tag from the anchor, in the site's frame: x, y, z
+RX_POWER, FIRST_PATH_POWER = 14, 15  # dB above POWER_ZERO
+RANGE_RATE = 16
+AZIMUTH_DOUBT, ELEVATION_DOUBT, OUTWARD_DOUBT, PLACE_DOUBT, RX_DOUBT, FIRST_PATH_DOUBT = range(17, 23)
+COLUMNS = 23
+
+POWER_ZERO = -80.0  # dBm
+UNKNOWN = 1e4  # the doubt of what is not known at all
+TILT_DOUBT = 0.1**2  # rad^2, of a body taken to be level
+STALE = 2.0  # s: an older fix says nothing of where the body is now
+
+Features = NDArray[np.float32]
+
+
+@compiled
+def describe(
+    rows: Records,
+    fixes: Records,
+    fix_of_row: Ints,
+    anchors: Floats,
+    arms: Floats,
+    mounts: Floats,
+    moved_anchors: Bools,
+) -> Features:
+    """The features of each range, with the body where `fixes[fix_of_row]` predicts it."""
+    features = np.zeros((len(rows), COLUMNS), np.float32)
+    for i in range(len(rows)):
+        row, fix, out = rows[i], fixes[fix_of_row[i]], features[i]
+        out[RANGE] = out[DISTANCE] = row.range if 0 < row.range < 1e4 else 0.0
+        for column in range(AZIMUTH_DOUBT, COLUMNS):
+            out[column] = UNKNOWN
+        if -200 < row.rx_power < 0:
+            out[RX_POWER], out[RX_DOUBT] = row.rx_power - POWER_ZERO, 0.0
+        if -200 < row.first_path_power < 0:
+            out[FIRST_PATH_POWER], out[FIRST_PATH_DOUBT] = row.first_path_power - POWER_ZERO, 0.0
+        if fix.status != NO_FIX and abs(row.time - fix.time) < STALE:
+            _geometry(row, fix, anchors[row.anchor], arms[row.tag], mounts[row.tag], out)
+        if moved_anchors[row.anchor]:
+            out[OUTWARD_DOUBT] = out[PLACE_DOUBT] = UNKNOWN
+    return features
+
+
+@compiled
+def _geometry(row: Record, fix: Record, anchor: Floats, arm: Floats, mount: Floats, out: Features) -> None:
+    age, given = row.time - fix.time, model.given_yaw(row)
+    yaw, yaw_doubt = given, 0.0
+    if row.orientation_status == model.RELATIVE:
+        yaw, yaw_doubt = fix.yaw + given - fix.given_yaw, fix.yaw_sigma**2
+    elif row.orientation_status == model.NO_ORIENTATION:
+        yaw, yaw_doubt = fix.yaw + min(age, 0.2) * fix.yaw_rate, fix.yaw_sigma**2 + (0.5 * age) ** 2
+    velocity = model.vector(fix.velocity)
+    tag = moved(model.vector(fix.position), velocity, min(age, 0.5))
+    tag = moved(tag, model.turned(model.levelled(row, model.vector(arm), given), yaw), 1.0)
+    place = moved(tag, model.vector(anchor), -1.0)
+    distance, level = math.sqrt(dot(place, place) + 1e-9), math.hypot(place[0], place[1]) + 1e-9
+    horizontal_doubt = (fix.covariance[0, 0] + fix.covariance[1, 1]) / 2
+    out[DISTANCE], out[RANGE_RATE] = distance, dot(velocity, place) / distance
+    out[OUTWARD], out[OUTWARD + 1] = place[0] / level, place[1] / level
+    out[PLACE], out[PLACE + 1], out[PLACE + 2] = place
+    out[OUTWARD_DOUBT] = min(horizontal_doubt / level**2, UNKNOWN)
+    out[PLACE_DOUBT] = min(2 * horizontal_doubt + fix.covariance[2, 2], UNKNOWN)
+    if math.isnan(yaw):
+        return
+    q = row.orientation
+    toward = model.turned(moved((0.0, 0.0, 0.0), place, -1 / distance), given - yaw)
+    toward = model.rotated(
+        -mount[0], -mount[1], -mount[2], mount[3], model.rotated(-q[0], -q[1], -q[2], q[3], toward)
+    )
+    azimuth = math.atan2(toward[1], toward[0])
+    out[AZIMUTH], out[ELEVATION] = azimuth, math.atan2(toward[2], math.hypot(toward[0], toward[1]))
+    out[DIRECTION], out[DIRECTION + 1], out[DIRECTION + 2] = toward
+    out[COMPASS], out[COMPASS + 1] = math.cos(azimuth), math.sin(azimuth)
+    out[AZIMUTH_DOUBT] = min(out[OUTWARD_DOUBT] + yaw_doubt, UNKNOWN)
+    tilt_doubt = TILT_DOUBT if row.orientation_status == model.NO_ORIENTATION else 0.0
+    out[ELEVATION_DOUBT] = min(fix.covariance[2, 2] / distance**2 + tilt_doubt, UNKNOWN)
