@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from twaa_uwb_localization.doa.design import ArrayDesign
+from twaa_uwb_localization.doa.settings import DoaSettings
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.files.atomic import replacing
 from twaa_uwb_localization.learning.graph import FORMAT_VERSION, Network
@@ -35,3 +37,23 @@ def load_model(path: Path, kind: str) -> Network:
     if found != kind:
         raise InputError(f"{path}: this is a {found} model, where a {kind} model is needed")
     return network
+
+
+def doa_folder(settings: DoaSettings) -> Path:
+    return Path(settings.models).expanduser() if settings.models else shipped_models()
+
+
+def doa_model_path(folder: Path, design: ArrayDesign, method: str) -> Path:
+    return folder / "doa-{}x{:g}-{:g}-{}.onnx".format(design.elements, *design.spacing, method)
+
+
+def load_doa_models(settings: DoaSettings) -> list[Network]:
+    """Every model of the method in the settings' folder, for whichever array."""
+    if settings.method == "root_music":
+        return []
+    folder = doa_folder(settings)
+    paths = sorted(folder.glob(f"*-{settings.method}.onnx"))
+    if not paths:
+        cause = f"holds no {settings.method} model" if folder.is_dir() else "is not a folder of models"
+        raise InputError(f"{folder} {cause}: `twaa-uwb train --out DIR` writes them")
+    return [load_model(path, f"doa_{settings.method}") for path in paths]

@@ -1,5 +1,7 @@
 """A linear array on crumpling cloth, after the signal model of the HSNN paper."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.signal import lfilter
@@ -8,13 +10,26 @@ from scipy.special import ndtr
 from twaa_uwb_localization.records import Complexes, Floats
 
 
+class Crumple(NamedTuple):
+    """The shape of the cloth, a row per frame and a column for each element but the first."""
+
+    gaps: Floats  # wavelengths from the element before
+    gains: Floats  # amplitude, against the first element
+    phases: Floats
+
+    def response(self, sines: Floats) -> Complexes:
+        delays = 2 * np.pi * np.cumsum(self.gaps, axis=1) * sines[:, None]
+        first = np.where(np.isnan(sines), np.nan, 1)
+        return np.column_stack([first, self.gains * np.exp(1j * (delays + self.phases))])
+
+
 class ArrayModel:
     """Turns true angles into correlation matrices. Successive calls continue the same cloth.
 
     Each gap is uniform within `spacing` (wavelengths). Against the first element, each other has a
-    gain uniform within +-`gain_db` and a normal phase error of `phase_error` rad. `memory` is the
-    number of frames over which all of these lose 1/e of their correlation: 0 redraws them every
-    frame, as the paper does, and infinity freezes them. `snr_db` is that of the first element.
+    gain uniform within +-`gain_db`. Every element has a normal phase error of `phase_error` rad.
+    `memory` is the number of frames over which all of these lose 1/e of their correlation: 0 redraws
+    them every frame, as the paper does, and infinity freezes them. `snr_db` is the first element's.
     """
 
     def __init__(
@@ -32,7 +47,7 @@ class ArrayModel:
         self.gain_db, self.phase_error = gain_db, phase_error
         self._kept = float(np.exp(-1 / memory)) if memory > 0 else 0.0
         self._rng = np.random.default_rng(seed)
-        self._cloth = self._rng.standard_normal((3, elements - 1))
+        self._cloth = self._rng.standard_normal((3, elements))
 
     def __call__(
         self, angles: ArrayLike, snr_db: ArrayLike | None = None, snapshots: ArrayLike | None = None
@@ -45,18 +60,18 @@ class ArrayModel:
 
     def steering(self, angles: Floats) -> Complexes:
         """The array's response in each of the next frames, (n, M)."""
-        gap, gain, phase = self._crumple(len(angles)).transpose(1, 0, 2)
-        place = np.cumsum(self.spacing[0] + (self.spacing[1] - self.spacing[0]) * ndtr(gap), axis=1)
-        phases = 2 * np.pi * place * np.sin(angles)[:, None] + self.phase_error * phase
-        others = 10 ** (self.gain_db * (2 * ndtr(gain) - 1) / 20) * np.exp(1j * phases)
-        return np.column_stack([np.where(np.isnan(angles), np.nan, 1), others])
+        return self.crumple(len(angles)).response(np.sin(angles))
 
-    def _crumple(self, frames: int) -> Floats:
-        """Unit normal variables that follow a first-order autoregression."""
+    def crumple(self, frames: int) -> Crumple:
+        """The next frames' cloth, from unit normal variables that follow a first-order autoregression."""
         fresh = self._rng.standard_normal((frames, *self._cloth.shape)) * np.sqrt(1 - self._kept**2)
         cloth = lfilter([1], [1, -self._kept], np.concatenate([self._cloth[None], fresh]), axis=0)
         self._cloth = cloth[-1]
-        return cloth[1:]
+        gap, gain, phase = cloth[1:].transpose(1, 0, 2)
+        least, most = self.spacing
+        gaps = least + (most - least) * ndtr(gap[:, 1:])
+        gains = 10 ** (self.gain_db * (2 * ndtr(gain[:, 1:]) - 1) / 20)
+        return Crumple(gaps, gains, self.phase_error * (phase[:, 1:] - phase[:, :1]))
 
 
 def sample_correlation(signal: Complexes, snapshots: ArrayLike, rng: np.random.Generator) -> Complexes:

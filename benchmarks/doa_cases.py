@@ -1,0 +1,66 @@
+"""Simulated paths and scores shared by the direction benchmarks and their tests."""
+
+import numpy as np
+
+from twaa_uwb_localization.doa.estimator import DoaEstimator
+from twaa_uwb_localization.doa.settings import DoaSettings
+from twaa_uwb_localization.files.models import load_doa_models
+from twaa_uwb_localization.records import Frames
+from twaa_uwb_localization.sim.array import ArrayModel
+
+SNRS = (20, 15, 10, 5, 0, -5, -10, -15)
+
+
+def paper_path():
+    """Times and angles of the paper's parabola, at one frame per millisecond."""
+    time = np.linspace(0, 8, 8001)
+    return time, np.radians(10 * (time - 4) ** 2 - 80)
+
+
+def walking_path(seed, duration=60.0, rate=100.0):
+    """Straight stretches of 1-6 s that drift, turns that peak at 90-300 deg/s, and a gait's sway."""
+    rng = np.random.default_rng([seed, 1])
+    time = np.arange(0, duration, 1 / rate)
+    heading, now, facing = np.empty_like(time), 0.0, rng.uniform(-65, 65)
+    while now < duration:
+        straight = rng.uniform(1, 6)
+        drifted, goal = np.clip(facing + rng.normal(0, 4) * straight, -70, 70), rng.uniform(-70, 70)
+        turn = max(abs(goal - drifted) / rng.uniform(90, 300) * np.pi / 2, 0.25)
+        later = time >= now
+        eased = (1 - np.cos(np.pi * np.clip((time[later] - now - straight) / turn, 0, 1))) / 2
+        heading[later] = np.interp(time[later], [now, now + straight], [facing, drifted])
+        heading[later] += (goal - drifted) * eased
+        now, facing = now + straight + turn, goal
+    pace = rng.uniform(0.7, 2.0) * (1 + 0.1 * np.sin(time / 3 + rng.uniform(0, 7)))
+    sway = rng.uniform(3, 9) * np.sin(2 * np.pi * np.cumsum(pace) / rate)
+    return time, np.radians(heading + sway)
+
+
+def simulate(time, angle, seed, **array):
+    model = ArrayModel(seed=np.random.default_rng([seed, 2]), **array)
+    return as_frames(time, model(angle), model.spacing, model.snapshots, angle)
+
+
+def as_frames(time, matrices, spacing, snapshots, angle=None):
+    unnamed = np.full(len(time), "")
+    return Frames(time, matrices, spacing, np.full(len(time), snapshots), unnamed, unnamed, angle)
+
+
+def estimator(method="hsnn_soft", **settings):
+    chosen = DoaSettings(method=method, **settings)
+    return DoaEstimator(chosen, load_doa_models(chosen))
+
+
+def rmse(bearings, frames):
+    """In degrees, over the frames that have a bearing, held ones included."""
+    return float(np.degrees(np.sqrt(np.nanmean((bearings.angle - frames.angle) ** 2))))
+
+
+def coverage(bearings, frames):
+    """The share of bearings whose 95% interval holds the truth."""
+    given = np.isfinite(bearings.angle)
+    return float(np.mean(np.abs(bearings.angle - frames.angle)[given] <= 1.96 * bearings.sigma[given]))
+
+
+def availability(bearings):
+    return float(np.isfinite(bearings.angle).mean())

@@ -1,0 +1,55 @@
+"""`twaa-uwb doa`: correlation frames to bearings."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+from pathlib import Path
+
+from twaa_uwb_localization.cli.flags import add_flags, from_flags
+from twaa_uwb_localization.devices.settings import SamplingSettings
+from twaa_uwb_localization.doa.settings import DoaSettings
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("frames", type=Path, help="a .npz file, a run folder, a bag or a SigMF recording")
+    parser.add_argument("--out", type=Path, required=True, help="the bearings, as CSV")
+    parser.add_argument(
+        "--spacing",
+        type=float,
+        nargs=2,
+        metavar=("MIN", "MAX"),
+        help="gap between elements, in place of what the frames state [wavelengths]",
+    )
+    parser.add_argument("--topic", help="a bag's topic of frames, if it has several")
+    add_flags(parser, DoaSettings)
+    add_flags(parser, SamplingSettings)
+
+
+def run(args: Namespace) -> None:
+    import numpy as np
+    from tqdm import tqdm
+
+    from twaa_uwb_localization.doa.estimator import DoaEstimator
+    from twaa_uwb_localization.files.atomic import check_output
+    from twaa_uwb_localization.files.bearings import write_bearings
+    from twaa_uwb_localization.files.frames import frame_files, read_frames
+    from twaa_uwb_localization.files.models import doa_folder, load_doa_models
+    from twaa_uwb_localization.records import BearingStatus
+
+    settings = from_flags(args, DoaSettings)
+    check_output(args.out, [*frame_files(args.frames), *doa_folder(settings).glob("*.onnx")])
+    frames = read_frames(args.frames, from_flags(args, SamplingSettings), args.topic)
+    if args.spacing:
+        frames = replace(frames, spacing=tuple(args.spacing))
+    estimator = DoaEstimator(settings, load_doa_models(settings))
+    with tqdm(
+        total=len(frames.time), unit="frame", unit_scale=True, disable=None, delay=1, leave=False
+    ) as bar:
+        bearings = estimator.run(frames, bar.update)
+    write_bearings(args.out, bearings)
+
+    if args.out.is_file():  # not /dev/stdout
+        counts = np.bincount(bearings.status, minlength=len(BearingStatus))
+        summary = ", ".join(f"{counts[status]} {status.name.lower()}" for status in BearingStatus)
+        errors = np.degrees(bearings.angle - (np.nan if frames.angle is None else frames.angle))
+        score = f"; RMSE {np.sqrt(np.nanmean(errors**2)):.2f} degrees" if np.isfinite(errors).any() else ""
+        print(f"{args.out}: {len(frames.time)} frames: {summary}{score}")

@@ -1,0 +1,174 @@
+"""Frames in, bearings out: the one entry for the node, the command and the library."""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from twaa_uwb_localization.doa import gate
+from twaa_uwb_localization.doa.design import ArrayDesign, Spacing, check_spacing, choose_model
+from twaa_uwb_localization.doa.methods import Method, PaperNetworks, RootMusic, SoftHsnn
+from twaa_uwb_localization.doa.settings import DoaSettings
+from twaa_uwb_localization.errors import InputError
+from twaa_uwb_localization.learning.graph import Network
+from twaa_uwb_localization.records import Bearings, Complexes, Floats, Frames, Ints
+
+MAX_ELEMENTS = 16
+MAX_GATEWAYS = 1024  # tracked at once, over all bodies; the one unheard for longest makes room
+CHUNK = 512  # frames at a time, which keeps the networks' layers in the cache
+POOR_FIT_ADVICE = "unlike one plane wave: check the order of the channels, and look for strong echoes"
+
+log = logging.getLogger(__name__)
+
+
+class Bearing(NamedTuple):
+    angle: float  # NaN without a bearing
+    sigma: float  # NaN where the method gives none
+    status: int  # BearingStatus
+    poor_fit: bool
+    skipped: bool  # the frame held a NaN or an infinity
+
+
+class Track:
+    """One gateway as one array hears it: the gate, a method and the hold."""
+
+    def __init__(
+        self,
+        settings: DoaSettings,
+        models: Sequence[Network],
+        elements: int,
+        spacing: Spacing,
+        snapshots: float,
+    ) -> None:
+        self.shape, self.spacing, self.least_snapshots = (elements, elements), spacing, 1
+        self._method: Method
+        if settings.method == "root_music":
+            self._gate, self._method = gate.gate_state(elements, settings), RootMusic(spacing)
+            return
+        network = choose_model(models, elements, spacing, snapshots)
+        design = ArrayDesign.of(network)
+        self._gate, self.least_snapshots = (
+            gate.gate_state(elements, settings, design.phase_steps),
+            design.snapshots[0],
+        )
+        soft = settings.method == "hsnn_soft"
+        self._method = (
+            SoftHsnn(network, spacing) if soft else PaperNetworks(network, spacing, settings.window)
+        )
+
+    def advance(
+        self, times: Floats, matrices: Complexes, snapshots: Floats, verdicts: gate.Verdicts, out: Floats
+    ) -> None:
+        gate.screen(self._gate, times, matrices, snapshots, verdicts)
+        self._method(times, matrices, snapshots, verdicts, out)
+        gate.hold(self._gate, times, verdicts, out)
+
+
+class DoaEstimator:
+    """Tracks each pair of body and gateway apart, from the frames' stamps and only the past.
+
+    `models` are those of the method: `files.models.load_doa_models(settings)`.
+    """
+
+    def __init__(self, settings: DoaSettings, models: Sequence[Network]) -> None:
+        self.settings, self._models = settings, models
+        self.tracks: dict[tuple[str, str], Track] = {}
+        # One frame's arguments and results, made once.
+        self._time, self._snapshots = np.empty(1), np.empty(1)
+        self._verdict, self._out = np.empty((1, 2), np.int8), np.empty((1, 3))
+
+    def warm_up(self) -> None:
+        """Compile now, so that the first real frame does not wait."""
+        design = (
+            ArrayDesign.of(self._models[0]) if self._models else ArrayDesign(2, (0.5, 0.5), (300, 300), 0, 0)
+        )
+        matrix = np.ones((design.elements, design.elements), complex)
+        DoaEstimator(self.settings, self._models).update(0.0, matrix, design.spacing, design.snapshots[1])
+
+    def update(
+        self,
+        time: float,
+        matrix: Complexes,
+        spacing: Spacing | None,
+        snapshots: int,
+        body: str = "",
+        gateway: str = "",
+    ) -> Bearing:
+        """The bearing after one more frame. An InputError leaves every track as it was."""
+        matrices = np.ascontiguousarray(matrix, complex)[None]
+        _check_matrices(matrices)
+        track = self._track((body, gateway), matrices, spacing, snapshots)
+        self._time[0], self._snapshots[0] = time, snapshots
+        track.advance(self._time, matrices, self._snapshots, self._verdict, self._out)
+        ((angle, sigma, status),), ((verdict, poor_fit),) = self._out.tolist(), self._verdict.tolist()
+        return Bearing(angle, sigma, int(status), poor_fit == 1, verdict == gate.NOT_FINITE)
+
+    def run(self, frames: Frames, progress: Callable[[int], object] = lambda _: None) -> Bearings:
+        """What `update` would give for each frame in turn, but computed in batches."""
+        matrices = np.ascontiguousarray(frames.correlation, complex)
+        _check_matrices(matrices)
+        columns = (np.ascontiguousarray(frames.time, float), matrices, frames.snapshots.astype(float))
+        verdicts, out = np.empty((len(matrices), 2), np.int8), np.empty((len(matrices), 3))
+        for key, rows in _streams(frames):
+            times, stream, snapshots, judged, found = (array[rows] for array in (*columns, verdicts, out))
+            track = self._track(key, stream, frames.spacing, snapshots.min())
+            for start in range(0, len(times), CHUNK):
+                part = slice(start, start + CHUNK)
+                track.advance(times[part], stream[part], snapshots[part], judged[part], found[part])
+                progress(len(times[part]))
+            verdicts[rows], out[rows] = judged, found
+
+        if skipped := np.count_nonzero(verdicts[:, 0] == gate.NOT_FINITE):
+            log.warning("skipped %d of %d frames that hold a NaN or an infinity", skipped, len(out))
+        if (poor := np.count_nonzero(verdicts[:, 1])) > 0.01 * len(out):
+            log.warning("poor fit: %d of %d frames are %s", poor, len(out), POOR_FIT_ADVICE)
+        return Bearings(
+            frames.time, frames.body, frames.gateway, out[:, 0], out[:, 1], out[:, 2].astype(np.uint8)
+        )
+
+    def _track(
+        self, key: tuple[str, str], matrices: Complexes, spacing: Spacing | None, snapshots: float
+    ) -> Track:
+        track = self.tracks.get(key)
+        if not (
+            track
+            and track.shape == matrices.shape[1:]
+            and track.spacing == spacing
+            and snapshots >= track.least_snapshots
+        ):
+            if not snapshots >= 1:
+                raise InputError(f"a frame must state how many snapshots it averages, not {snapshots:g}")
+            track = Track(self.settings, self._models, matrices.shape[1], check_spacing(spacing), snapshots)
+        self.tracks.pop(key, None)
+        self.tracks[key] = track  # the newest last
+        if len(self.tracks) > MAX_GATEWAYS:
+            del self.tracks[next(iter(self.tracks))]
+        return track
+
+
+def _check_matrices(matrices: Complexes) -> None:
+    shape = matrices.shape[1:]
+    if len(shape) != 2 or shape[0] != shape[1] or not 2 <= shape[0] <= MAX_ELEMENTS:
+        raise InputError(
+            f"expected a square correlation matrix R = E[u u^H] of 2 to {MAX_ELEMENTS} elements, "
+            f"not {'x'.join(map(str, shape)) or 'a number'}: samples u become one as u @ u.conj().T / snapshots"
+        )
+    if (index := gate.first_malformed(matrices)) >= 0:
+        raise InputError(
+            "expected a Hermitian correlation matrix R = E[u u^H], with |R_ij|^2 <= R_ii R_jj"
+            + (f", which frame {index} is not" if len(matrices) > 1 else "")
+        )
+
+
+def _streams(frames: Frames) -> list[tuple[tuple[str, str], slice | Ints]]:
+    """The rows of each pair of body and gateway."""
+    body, gateway = frames.body, frames.gateway
+    if not len(body):
+        return []
+    if all(names.tobytes() == names[:1].tobytes() * len(names) for names in (body, gateway)):
+        return [((str(body[0]), str(gateway[0])), slice(None))]
+    order = np.lexsort((gateway, body))
+    changes = (body[order][1:] != body[order][:-1]) | (gateway[order][1:] != gateway[order][:-1])
+    groups = np.split(order, np.flatnonzero(changes) + 1)
+    return [((str(body[rows[0]]), str(gateway[rows[0]])), rows) for rows in groups]
