@@ -41,6 +41,7 @@ class Driver:
         steady: Callable[[], float] = time.monotonic,
     ) -> None:
         self._settings, self._now, self._steady = settings, now, steady
+        self._unexplained = b""  # the last bytes since a range
         self._begin_connection()
         self.naming = Naming(self._protocol, settings.tag, site)
         self.port = Port(settings.port, settings.baud or self._protocol.baud)
@@ -92,8 +93,7 @@ class Driver:
         self._protocol = PROTOCOLS[device](*options)
         self._start_up = self._protocol.start_up()
         self._next_step = self._last_range = self._steady()
-        self._unexplained: bytes = b""  # the last bytes since a range
-        self._flowing = False
+        self._unexplained, self._flowing = b"", False
 
     def _due(self) -> bytes:
         if self._steady() < self._next_step:

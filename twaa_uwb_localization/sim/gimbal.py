@@ -24,10 +24,12 @@ class GimbalGrid:
     ranges: Floats  # (points, samples)
 
 
-def gimbal_grid(radios: RadioSettings, seed: int, samples: int = 250) -> GimbalGrid:
-    """Measure all 14,355 points, with two radios that no site uses."""
+def gimbal_grid(
+    radios: RadioSettings, seed: int, samples: int = 250, azimuths: Floats = AZIMUTHS
+) -> GimbalGrid:
+    """Measure every point of the grid, with two radios that no site uses."""
     distance, elevation, azimuth = (
-        axis.ravel() for axis in np.meshgrid(DISTANCES, ELEVATIONS, AZIMUTHS, indexing="ij")
+        axis.ravel() for axis in np.meshgrid(DISTANCES, ELEVATIONS, azimuths, indexing="ij")
     )
     level = np.cos(elevation)
     direction = np.column_stack([level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)])
