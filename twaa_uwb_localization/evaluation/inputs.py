@@ -1,7 +1,8 @@
-"""Sorting the files given to `evaluate` into a run, estimates and a truth, by what they hold."""
+"""Sorting the files given to `evaluate` into a recording, estimates and a truth, by what they hold."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +12,79 @@ from twaa_uwb_localization.evaluation.comparison import Comparison
 from twaa_uwb_localization.files.bearings import read_bearings, sorted_bearings
 from twaa_uwb_localization.files.frames import read_frames
 from twaa_uwb_localization.files.positions import poses_from_fixes, read_positions
-from twaa_uwb_localization.files.run_parts import NONE, by_body, is_bag
+from twaa_uwb_localization.files.run_parts import NONE, Recording, by_body, is_bag
+from twaa_uwb_localization.files.site import read_site
 from twaa_uwb_localization.files.tables import has_columns
 from twaa_uwb_localization.files.tum import read_tum
 from twaa_uwb_localization.records import Bearings, BearingStatus, Fixes, Trajectory
+from twaa_uwb_localization.site import Site
 
-RUN, POSITIONS, BEARINGS, FRAMES = "run", "positions", "bearings", "frames"
-Estimates = dict[str, dict[str, Fixes] | Bearings]  # by label
-
+RUN, POSITIONS, BEARINGS, FRAMES = "ranges", "positions", "bearings", "frames"
 _COLUMNS = {RUN: ("time", "tag", "anchor"), POSITIONS: ("time", "x", "y", "z"), BEARINGS: ("time", "angle")}
+
+
+@dataclass
+class Inputs:
+    estimates: dict[str, dict[str, Fixes] | Bearings]  # by label
+    site: Site = field(default_factory=lambda: Site(anchors={}, bodies={}))
+    recording: Recording | None = None
+    frames: Path | None = None  # a frames file, or the bag or run that has some
+    truth: dict[str, Trajectory] = field(default_factory=dict)
+    true_bearings: Bearings | None = None
+    files: list[Path] = field(default_factory=list)
+    description: str = ""
+
+    def comparison(self) -> Comparison:
+        """With every result that was recorded or given."""
+        comparison = Comparison(self.site, self.truth, self.true_bearings)
+        if run := self.recording:
+            comparison.add_ranges("raw", run.ranges)
+            comparison.add_positions("recorded", run.outputs.fixes)
+            if run.outputs.corrected:
+                comparison.add_ranges("corrected", run.outputs.corrected)
+            if run.bearings:
+                comparison.add_bearings("recorded", run.bearings)
+        for label, estimate in self.estimates.items():
+            if isinstance(estimate, Bearings):
+                comparison.add_bearings(label, estimate)
+            else:
+                comparison.add_positions(label, estimate)
+        return comparison
+
+
+def read_inputs(
+    paths: Sequence[Path],
+    truths: Sequence[str],
+    site: Path | None,
+    read_run: Callable[[Path, list[str]], Recording],
+) -> Inputs:
+    """`read_run` takes the recording's path and the sources of its true poses."""
+    paths, truths = _with_truth_apart(list(paths), list(truths))
+    kinds = {path: kind_of(path) for path in paths}
+    runs, frames = ([path for path in kinds if kinds[path] == kind] for kind in (RUN, FRAMES))
+    if len(runs) > 1 or len(frames) > 1:
+        raise InputError(f"evaluate one recording at a time, not {' and '.join(map(str, runs + frames))}")
+    inputs = Inputs(
+        _read_estimates({path: kind for path, kind in kinds.items() if path not in runs + frames})
+    )
+    angles = [Path(source) for source in truths if _holds_angles(Path(source))]
+    poses = [source for source in truths if Path(source) not in angles]
+
+    if runs:
+        inputs.recording = run = read_run(runs[0], poses)
+        inputs.site, inputs.truth, inputs.true_bearings = run.site, run.truth, run.outputs.true_bearings
+        inputs.files += run.inputs
+        frames += runs * run.outputs.has_frames
+    else:
+        inputs.site = read_site(site) if site else inputs.site
+        _read_true_poses(inputs, poses)
+    inputs.frames = frames[0] if frames else None
+    if source := next((path for path in [*angles, *frames] if not is_bag(path)), None):
+        inputs.true_bearings = _read_true_bearings(source) or inputs.true_bearings
+    inputs.files += [*paths, *angles, *filter(None, [site])]
+    against = f", against {', '.join(_name(source) for source in truths)}" if truths else ""
+    inputs.description = ", ".join(map(_name, paths)) + against
+    return inputs
 
 
 def kind_of(path: Path) -> str:
@@ -27,61 +92,69 @@ def kind_of(path: Path) -> str:
         raise InputError(f"{path} does not exist")
     if path.is_dir() or is_bag(path) or path.suffix == ".bag":
         return RUN
-    if path.suffix.lower() == ".npz":
-        return FRAMES
-    if path.suffix.lower() == ".tum":
-        return POSITIONS
+    if kind := {".npz": FRAMES, ".tum": POSITIONS}.get(path.suffix.lower()):
+        return kind
     for kind, columns in _COLUMNS.items():
         if has_columns(path, columns):
             return kind
     headers = "; ".join(f"{','.join(columns)} for {kind}" for kind, columns in _COLUMNS.items())
-    raise InputError(f"{path} is no bag, .tum or .npz, and its header has none of: {headers}")
+    raise InputError(f"{path} is no bag, .tum or .npz, and has none of these headers: {headers}")
 
 
-def read_estimates(paths: Sequence[Path]) -> Estimates:
-    """Each is labelled with its file's name, or with its whole path where names repeat."""
-    stems = Counter(path.stem for path in paths)
-    estimates: Estimates = {}
-    for path in paths:
-        label = path.stem if stems[path.stem] == 1 else str(path)
-        estimates[label] = read_bearings(path) if kind_of(path) == BEARINGS else read_positions(path)
-    return estimates
+def _with_truth_apart(paths: list[Path], truths: list[str]) -> tuple[list[Path], list[str]]:
+    """Accept `ESTIMATE TRUTH`, and `ESTIMATE --truth RUN`."""
+    if len(paths) > 1 and not truths and all(kind_of(path) in (POSITIONS, BEARINGS) for path in paths):
+        return paths[:-1], [str(paths[-1])]
+    if len(truths) == 1 and all(kind_of(path) != RUN for path in paths):
+        truth = Path(truths[0])
+        if truth.is_dir() or is_bag(truth):
+            return [*paths, truth], []
+    return paths, truths
 
 
-def add_estimates(comparison: Comparison, estimates: Estimates) -> None:
-    for label, estimate in estimates.items():
-        if isinstance(estimate, Bearings):
-            comparison.add_bearings(label, estimate)
-        else:
-            comparison.add_positions(label, estimate)
+def _holds_angles(path: Path) -> bool:
+    return path.is_file() and (path.suffix.lower() == ".npz" or has_columns(path, _COLUMNS[BEARINGS]))
 
 
-def read_truths(sources: Sequence[str], estimates: Estimates) -> tuple[dict[str, Trajectory], list[Path]]:
-    """True poses by body where there is no run to ask, and the files that they came from."""
-    bodies = sorted(
-        {body for fixes in estimates.values() if isinstance(fixes, dict) for body in fixes} - {""}
-    )
-    if len(sources) == 1 and Path(sources[0]).exists():
-        named = read_positions(Path(sources[0])) if Path(sources[0]).suffix.lower() == ".csv" else {}
-        if len(named) > 1:
-            return {body: poses_from_fixes(fixes) for body, fixes in named.items()}, [Path(sources[0])]
-    files = {
-        body: Path(file) for body, file in by_body(sources, bodies or [""], "--truth").items() if file != NONE
+def _name(source: Path | str) -> str:
+    """A report gets passed on, so it names files without their folders."""
+    return Path(source).resolve().name if Path(source).exists() else str(source)
+
+
+def _read_estimates(kinds: dict[Path, str]) -> dict[str, dict[str, Fixes] | Bearings]:
+    stems = Counter([*(path.stem for path in kinds), "recorded"])
+    return {
+        path.name if stems[path.stem] == 1 else str(path): (
+            read_bearings if kind == BEARINGS else read_positions
+        )(path)
+        for path, kind in kinds.items()
     }
-    return {body: _poses(file, body) for body, file in files.items()}, list(files.values())
 
 
-def _poses(path: Path, body: str) -> Trajectory:
-    if path.suffix.lower() != ".csv":
-        return read_tum(path)
-    fixes = read_positions(path)
-    if len(fixes) > 1 and body not in fixes:
-        raise InputError(f"{path} has no body {body!r}")
-    return poses_from_fixes(fixes.get(body) or fixes.popitem()[1])
+def _read_true_poses(inputs: Inputs, sources: list[str]) -> None:
+    """From .tum files, or from a positions CSV, which may hold several bodies."""
+    named = {body for fixes in inputs.estimates.values() if isinstance(fixes, dict) for body in fixes}
+    bodies = sorted(named - {""}) or list(inputs.site.bodies) or [""]
+    if len(bodies) > 1 and len(sources) == 1 and Path(sources[0]).is_file() and _is_table(Path(sources[0])):
+        sources = [f"{body}={sources[0]}" for body in bodies]
+    tables: dict[Path, dict[str, Fixes]] = {}
+    for body, source in by_body(sources, bodies, "--truth").items():
+        if source == NONE:
+            continue
+        inputs.files.append(path := Path(source))
+        if not _is_table(path):
+            inputs.truth[body] = read_tum(path)
+            continue
+        fixes = tables[path] = tables.get(path) or read_positions(path)
+        if own := fixes.get(body) or (len(fixes) == len(bodies) == 1 and next(iter(fixes.values()))):
+            inputs.truth[body] = poses_from_fixes(own)
 
 
-def read_true_bearings(path: Path) -> Bearings | None:
-    """From a bearings file, or from the `angle` of a frames file."""
+def _is_table(path: Path) -> bool:
+    return path.suffix.lower() != ".tum" and has_columns(path, _COLUMNS[POSITIONS])
+
+
+def _read_true_bearings(path: Path) -> Bearings | None:
     if kind_of(path) == BEARINGS:
         return read_bearings(path)
     frames = read_frames(path)

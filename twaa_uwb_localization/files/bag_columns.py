@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from twaa_uwb_localization.files.bag_clocks import Clock, choose_times
-from twaa_uwb_localization.files.bags import PACKAGE, Bag
+from twaa_uwb_localization.files.bags import Bag
 from twaa_uwb_localization.files.bearings import sorted_bearings
 from twaa_uwb_localization.files.ranges import in_time_order
 from twaa_uwb_localization.files.tables import NameColumn, TooManyNames
 from twaa_uwb_localization.records import Bearings, BearingStatus, Fixes, FixStatus, Floats, RangeLog
+from twaa_uwb_localization.share import PACKAGE
 
 _log = logging.getLogger(__name__)
 

@@ -11,10 +11,11 @@ import numpy as np
 from twaa_uwb_localization import topics
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.files.bag_columns import BearingCollector, Collector, collect
-from twaa_uwb_localization.files.bags import PACKAGE, Bag
+from twaa_uwb_localization.files.bags import Bag
 from twaa_uwb_localization.files.bearings import angles_at
 from twaa_uwb_localization.files.tables import NameColumn
 from twaa_uwb_localization.records import Frames
+from twaa_uwb_localization.share import PACKAGE
 
 _log = logging.getLogger(__name__)
 
@@ -74,9 +75,8 @@ def read_bag_frames(
     """The frames, with the bag's `bearing_truth` as their true angle if it has one."""
     with Bag(path, namespace) as bag:
         collector = FrameCollector(bag, bag.require(topic or topics.CORRELATION, FrameCollector.TYPES))
-        beside = bag.find(
-            collector.topic.rpartition("/")[0] + "/" + topics.BEARING_TRUTH, BearingCollector.TYPES
-        )
+        bag.stay_beside(collector.topic)
+        beside = bag.find(topics.BEARING_TRUTH, BearingCollector.TYPES)
         truth = BearingCollector(bag, beside) if beside else None
         collect(bag, [collector, truth], receive_times)
     frames = collector.frames()

@@ -73,9 +73,7 @@ class TfCollector(Collector):
     TYPES = ("tf2_msgs/msg/TFMessage",)
 
     def __init__(self, bag: Bag, frames: Iterable[str]) -> None:
-        moving, static = (
-            bag.find(name, self.TYPES) or bag.find("/" + name, self.TYPES) for name in ("tf", "tf_static")
-        )
+        moving, static = bag.find("tf", self.TYPES), bag.find("tf_static", self.TYPES)
         frames = list(frames)
         super().__init__(bag, moving if moving and frames else "")
         self._buffer = TransformBuffer()

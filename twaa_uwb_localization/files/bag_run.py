@@ -43,6 +43,8 @@ _log = logging.getLogger(__name__)
 def read_bag_run(path: Path, sources: Sources, outputs: bool) -> Recording:
     """Everything but the parts that `sources` takes from files."""
     with Bag(path, sources.namespace) as bag:
+        if not sources.range_topics:
+            bag.stay_beside(bag.find(topics.RANGES, RangesCollector.TYPES))
         site = read_site(sources.site) if sources.site else _recorded_site(bag, required=not outputs)
         rounds, singles = _range_collectors(bag, site, sources.range_topics, required=not outputs)
         orientations, truths = _orientation_sources(bag, site, sources), _truth_sources(bag, site, sources)

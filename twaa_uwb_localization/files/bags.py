@@ -1,10 +1,9 @@
 """ROS 2 bags, MCAP or sqlite3, as streams of messages. Needs no ROS installation."""
 
-import sys
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
 from rosbags import interfaces
@@ -13,8 +12,8 @@ from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typest
 from rosbags.typesys.store import Typestore
 
 from twaa_uwb_localization.errors import InputError
+from twaa_uwb_localization.share import PACKAGE, share_folder
 
-PACKAGE = "twaa_uwb_localization"
 _LISTED_TOPICS = 60
 
 
@@ -36,7 +35,7 @@ class Bag:
 
     def __init__(self, path: Path, namespace: str | None = None) -> None:
         self.path = Path(path)
-        self._namespace = namespace
+        self.namespace = namespace or ""
         self.topics: dict[str, Topic] = {}
 
     def __enter__(self) -> Self:
@@ -85,21 +84,26 @@ class Bag:
             raise InputError(f"a message on {topic} is not a {self.topics[topic].type}") from error
 
     def find(self, name: str, types: Collection[str]) -> str | None:
-        """The topic that a name means. With no namespace given, a relative name may lie in any one."""
-        exact = (
-            name if name.startswith("/") else "/" + f"{(self._namespace or '').strip('/')}/{name}".lstrip("/")
-        )
-        for topic in (exact, exact[1:]):
-            if topic in self.topics and self.topics[topic].type in types:
-                return topic
-        if name.startswith("/") or self._namespace is not None:
-            return None
-        found = [
-            topic for topic, held in self.topics.items() if topic.endswith("/" + name) and held.type in types
+        """The topic that a name means. A relative one is sought in the namespace, above it, then below it."""
+        home = PurePosixPath("/", self.namespace)
+        for namespace in (home, *home.parents):
+            exact = str(namespace / name)
+            for topic in (exact, exact[1:]):
+                if topic in self.topics and self.topics[topic].type in types:
+                    return topic
+        below = [
+            topic
+            for topic, held in self.topics.items()
+            if held.type in types and topic.endswith("/" + name) and home in PurePosixPath(topic).parents
         ]
-        if len(found) > 1:
-            raise InputError(f"{self.path} holds {' and '.join(found)}: choose one with --namespace")
-        return found[0] if found else None
+        if len(below) > 1:
+            raise InputError(f"{self.path} holds {' and '.join(below)}: choose one with --namespace")
+        return below[0] if below else None
+
+    def stay_beside(self, topic: str | None) -> None:
+        """Unless a namespace was chosen, take that of this topic, so that two robots' topics never mix."""
+        if topic and not self.namespace:
+            self.namespace = topic.rpartition("/")[0]
 
     def require(self, name: str, types: Collection[str]) -> str:
         if topic := self.find(name, types):
@@ -195,13 +199,7 @@ def _typestore_with(definitions: dict[str, Any]) -> Typestore:
 
 
 def _own_types() -> dict[str, Any]:
-    """From the .msg files: beside the package in a checkout, else in share/ of its install prefix."""
-    here = Path(__file__)
-    prefixes = [*here.parents, Path(sys.prefix)]
-    for folder in [here.parents[2] / "msg", *(prefix / "share" / PACKAGE / "msg" for prefix in prefixes)]:
-        if (folder / "Ranges.msg").is_file():
-            types: dict[str, Any] = {}
-            for file in folder.glob("*.msg"):
-                types |= get_types_from_msg(file.read_text(encoding="utf-8"), f"{PACKAGE}/msg/{file.stem}")
-            return types
-    raise FileNotFoundError(f"share/{PACKAGE}/msg is missing: install the package again")
+    types: dict[str, Any] = {}
+    for file in (share_folder() / "msg").glob("*.msg"):
+        types |= get_types_from_msg(file.read_text(encoding="utf-8"), f"{PACKAGE}/msg/{file.stem}")
+    return types

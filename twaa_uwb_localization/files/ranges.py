@@ -83,10 +83,10 @@ def _check_restarts(log: RangeLog, path: Path) -> None:
     long = np.diff(cuts) >= _STRETCH
     for place in np.flatnonzero(long[:-1] & long[1:]):
         start, cut, end = cuts[place : place + 3]
-        before = start + np.flatnonzero(
-            (log.time[start:cut] >= log.time[cut]) & (log.time[start:cut] <= log.time[end - 1])
-        )
-        after = cut + np.flatnonzero(log.time[cut:end] <= log.time[cut - 1])
+        time = log.time[start:end]
+        shared = (time >= max(time[0], log.time[cut])) & (time <= min(log.time[cut - 1], time[-1]))
+        rows = start + np.flatnonzero(shared)
+        before, after = rows[rows < cut], rows[rows >= cut]
         if np.isin(_pairs(log, before), _pairs(log, after)).sum() >= _STRETCH:
             raise InputError(
                 f"{path}: the time jumps back from {log.time[cut - 1]:.3f} to {log.time[cut]:.3f} s. "

@@ -21,7 +21,7 @@ from twaa_uwb_localization.records import Trajectory
 from twaa_uwb_localization.transforms import ordered_trajectory
 
 COLUMNS = ("time", "x", "y", "z", "qx", "qy", "qz", "qw")
-_STARTS_WITH_NUMBER = re.compile(r'[\s"]*[-+\N{MINUS SIGN}]?[.,]?\d')
+_NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?[.,]?\d|nan", re.IGNORECASE)
 
 
 def read_tum(path: Path) -> Trajectory:
@@ -67,12 +67,12 @@ def _rows(lines: Iterator[str], path: Path) -> Iterator[tuple[int, list[str]]]:
     started = False
     for number, line in enumerate(lines, 1):
         cells = line.split()
-        if len(cells) != len(COLUMNS) or not line[0].isdigit() or "," in line or ";" in line:
+        if not started or len(cells) != len(COLUMNS) or not line[0].isdigit() or "," in line or ";" in line:
             cells = _untidy_cells(line.partition("#")[0])
-            if not any(cells):
-                continue
-            if not started and number <= MAX_TITLE_LINES and not _STARTS_WITH_NUMBER.match(line):
+            if not started:
                 _check_header(line, path)
+            is_title = not started and number <= MAX_TITLE_LINES and not _is_data(cells)
+            if is_title or not any(cells):
                 continue
             if len(cells) != len(COLUMNS):
                 raise InputError(
@@ -91,7 +91,11 @@ def _untidy_cells(line: str) -> list[str]:
     return line.split()
 
 
+def _is_data(cells: list[str]) -> bool:
+    return len(cells) > 2 and all(_NUMBER.match(cell) for cell in cells[:3])
+
+
 def _check_header(line: str, path: Path) -> None:
-    words = [word for word in re.findall(r"[a-z]+", line.lower()) if word in COLUMNS[4:]]
+    words = re.findall(r"\bq[xyzw]\b", line.lower().replace("q_", "q"))
     if len(words) == 4 and tuple(words) != COLUMNS[4:]:
         raise InputError(f"{path} gives its quaternion as {' '.join(words)}; the order must be qx qy qz qw")

@@ -1,0 +1,151 @@
+"""twaa-uwb evaluate"""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from twaa_uwb_localization.cli.flags import add_flags, from_flags
+from twaa_uwb_localization.cli.sources import add_source_flags, run_from_flags
+from twaa_uwb_localization.doa.settings import METHODS as BEARING_METHODS
+from twaa_uwb_localization.doa.settings import DoaSettings
+from twaa_uwb_localization.errors import InputError
+from twaa_uwb_localization.ranging.settings import LocateSettings, RangingSettings
+
+if TYPE_CHECKING:
+    from twaa_uwb_localization.evaluation.comparison import Comparison
+    from twaa_uwb_localization.evaluation.inputs import Inputs
+    from twaa_uwb_localization.files.run_parts import Recording
+
+POSITION_METHODS = ("ls", "tracker", "smooth")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "inputs",
+        nargs="+",
+        type=Path,
+        metavar="INPUT",
+        help="a bag, run folder, ranges CSV or frames file, and any estimates from `locate` or `doa`; "
+        "or estimates followed by their truth",
+    )
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default=Path("report.html"),
+        metavar="FILE",
+        help="the report (default: report.html)",
+    )
+    parser.add_argument(
+        "--method",
+        nargs="+",
+        action="extend",
+        default=[],
+        choices=(*POSITION_METHODS, *BEARING_METHODS),
+        metavar="NAME",
+        help=f"methods to run and compare: {', '.join((*POSITION_METHODS, *BEARING_METHODS))} "
+        "(default: ls, tracker and hsnn_soft, where no result is recorded or given)",
+    )
+    parser.add_argument(
+        "--model",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a range model for the position methods, or none; repeat it to compare models",
+    )
+    parser.add_argument("--models", default="", metavar="DIR", help=DoaSettings.specs()["models"].help)
+    add_flags(parser, RangingSettings)
+    add_source_flags(parser, truth=True)
+
+
+def run(args: Namespace) -> None:
+    from twaa_uwb_localization.evaluation.inputs import read_inputs
+    from twaa_uwb_localization.evaluation.report import summary, write_report
+    from twaa_uwb_localization.files.atomic import check_output
+
+    def read_run(path: Path, truth: list[str]) -> Recording:
+        return run_from_flags(path, Namespace(**vars(args) | {"truth": truth}), outputs=True)
+
+    inputs = read_inputs(args.inputs, args.truth or [], args.site, read_run)
+    check_output(args.out, [*inputs.files, *args.model])
+    comparison = inputs.comparison()
+    _add_position_methods(comparison, inputs, args)
+    _add_bearing_methods(comparison, inputs, args)
+    if not (comparison.positions or comparison.bearings):
+        raise InputError(f"{args.inputs[0]} holds no ranges, frames, fixes or bearings to evaluate")
+    write_report(args.out, comparison, inputs.description)
+    print(summary(comparison), f"Report: {args.out}", sep="\n\n")
+
+
+def _add_position_methods(comparison: Comparison, inputs: Inputs, args: Namespace) -> None:
+    methods = [method for method in dict.fromkeys(args.method) if method in POSITION_METHODS]
+    recording = inputs.recording
+    if not (recording and len(recording.ranges.time) and recording.site.anchors):
+        if methods or args.model:
+            raise InputError("the position methods need ranges and a site: give a bag or a run, and --site")
+        return
+    if not methods and (args.model or not (args.method or inputs.estimates or comparison.positions)):
+        methods = ["ls", "tracker"]
+    if not methods:
+        return
+
+    from twaa_uwb_localization.evaluation.corrected import corrected_ranges
+    from twaa_uwb_localization.files.range_model import read_range_model
+    from twaa_uwb_localization.pipeline import locate_all
+
+    shared = from_flags(args, RangingSettings)
+    for file in args.model or ["none"]:
+        model = None if file == "none" else read_range_model(Path(file))
+        name = (
+            _model_name(file, args.model)
+            if model
+            else shared.correction * (shared.correction == "range_bias")
+        )
+        if name:
+            comparison.add_ranges(name, corrected_ranges(recording, model, shared))
+        for method in methods:
+            settings = LocateSettings(**vars(shared), method="ls" if method == "ls" else "tracker")
+            label = f"{method} + {name}" if name else method
+            with _progress(label, len(recording.ranges.time)) as bar:
+                fixes = locate_all(recording, model, settings, smooth=method == "smooth", progress=bar.update)
+            comparison.add_positions(label, fixes)
+
+
+def _add_bearing_methods(comparison: Comparison, inputs: Inputs, args: Namespace) -> None:
+    methods = [method for method in dict.fromkeys(args.method) if method in BEARING_METHODS]
+    if not (args.method or inputs.estimates or comparison.bearings) and inputs.frames:
+        methods = [DoaSettings().method]
+    if not methods:
+        return
+    if not inputs.frames:
+        raise InputError(
+            f"{methods[0]} needs correlation frames: give a bag or a run that has them, or a .npz"
+        )
+
+    from twaa_uwb_localization.doa.estimator import DoaEstimator
+    from twaa_uwb_localization.files.bag_frames import read_bag_frames
+    from twaa_uwb_localization.files.frames import read_frames
+    from twaa_uwb_localization.files.models import load_doa_models
+    from twaa_uwb_localization.files.run_parts import is_bag
+
+    if is_bag(inputs.frames):
+        frames = read_bag_frames(inputs.frames, None, args.namespace, args.receive_times)
+    else:
+        frames = read_frames(inputs.frames)
+    for method in methods:
+        settings = DoaSettings(method=method, models=args.models)
+        with _progress(method, len(frames.time)) as bar:
+            bearings = DoaEstimator(settings, load_doa_models(settings)).run(frames, bar.update)
+        comparison.add_bearings(method, bearings)
+
+
+def _model_name(file: str, files: list[str]) -> str:
+    stem = Path(file).stem
+    return stem if sum(Path(other).stem == stem for other in files) == 1 else file
+
+
+def _progress(label: str, total: int) -> Any:
+    from tqdm import tqdm
+
+    return tqdm(desc=label, total=total, unit_scale=True, delay=1, leave=False, disable=None)
