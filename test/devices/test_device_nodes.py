@@ -1,12 +1,13 @@
 """The driver and array nodes as processes, on real rclpy."""
 
+import math
 import random
 import time
 
 import pytest
 from device_samples import LEC, NODE_FRAME3
 from fake_devices import FakeDwm1001, degrees_of, heimdall_block, plane_wave, write_sigmf
-from twaa_uwb_localization.msg import CorrelationFrame, Ranges
+from twaa_uwb_localization.msg import Bearing, CorrelationFrame, Ranges
 
 from twaa_uwb_localization.nodes import convert
 from twaa_uwb_localization.nodes.health import ERROR, OK
@@ -63,10 +64,27 @@ def test_an_unplugged_device_is_named_and_resumes(graph, cable):
     graph.stop(node)
 
 
+def test_the_driver_uses_the_site_s_ids_and_names_a_stranger(graph, cable, tmp_path):
+    site = tmp_path / "site.yaml"
+    site.write_text(
+        "anchors: {A0: {position: [0, 0, 2]}, A1: {position: [5, 0, 2]}, A9: {position: [0, 5, 2]}}\n"
+        "bodies: {robot: {tags: {T3: {position: [0, 0, 0]}}}}\n"
+    )
+    cable.plug()
+    messages = graph.listen(Ranges, "ranges")
+    graph.start("driver_node", device="linktrack", port=cable.path, site=site)
+    message = graph.wait(lambda: cable.send(NODE_FRAME3) or messages)[0]
+    assert (message.tag, message.anchors) == ("T3", ["A0", "A1", "2"])
+    report = graph.diagnostics("driver_node", lambda report: "lacks: 2" in report["message"])
+    assert "T3 to A0" in report
+
+
 def test_the_array_node_waits_for_its_server_and_counts_drops(graph, heimdall):
     server = heimdall(lambda count: time.sleep(0.1) or heimdall_block(WAVE[::-1], 2 * count))
     frames = graph.listen(CorrelationFrame, "correlation")
     node = graph.start("array_node", source=server.address, spacing=0.0625, channels="3,2,1,0", gateway="G0")
+    bearings = graph.listen(Bearing, "bearing")
+    graph.start("doa_node")
     graph.diagnostics("array_node", lambda report: f"source {server.address}" in report["message"])
     server.open()
     report = graph.diagnostics("array_node", lambda report: int(report["dropped"]) >= 10)
@@ -74,6 +92,8 @@ def test_the_array_node_waits_for_its_server_and_counts_drops(graph, heimdall):
     frame = graph.wait(lambda: frames)[0]
     assert degrees_of(convert.correlation(frame)) == pytest.approx(20, abs=0.2)
     assert (frame.spacing_min, frame.spacing_max, frame.snapshots, frame.gateway) == (0.5, 0.5, 300, "G0")
+    bearing = graph.wait(lambda: [each for each in bearings if each.status == Bearing.TRACKING])[0]
+    assert math.degrees(bearing.angle) == pytest.approx(20, abs=2) and not bearing.poor_fit
     graph.stop(node)
 
 

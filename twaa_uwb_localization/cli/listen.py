@@ -1,5 +1,7 @@
 """`twaa-uwb listen`: check a UWB device without ROS, and log its ranges."""
 
+import logging
+import math
 import shutil
 import signal
 import sys
@@ -18,6 +20,10 @@ from twaa_uwb_localization.devices.protocol import Report
 from twaa_uwb_localization.devices.settings import DriverSettings
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.settings import Settings, setting
+
+USUAL_START = 5.0  # s
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -46,7 +52,7 @@ def run(args: Namespace) -> None:
     logbook = Logbook()
     # Entered first, so that an output that cannot be written is found before the walk and not after.
     with replacing(args.out) if args.out else nullcontext() as scratch:
-        fault = _listen(driver, duration or float("inf"), logbook.add if scratch else lambda *_: None)
+        fault = _listen(driver, duration or math.inf, logbook.add if scratch else lambda *_: None)
         if not driver.counts["ranges"]:
             raise InputError(fault)
         if scratch:
@@ -58,8 +64,12 @@ def run(args: Namespace) -> None:
 def _listen(driver: Driver, duration: float, keep: Callable[[float, Report], None]) -> str:
     """Until the time is up or the user stops it. Returns what was wrong at the end."""
     stop = Event()
-    endings = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)  # each keeps what was logged so far
+    endings = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]  # each keeps what was logged so far
+    if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:  # under nohup
+        endings.remove(signal.SIGHUP)
     handlers = {number: signal.signal(number, lambda *_: stop.set()) for number in endings}
+    # With no terminal and no end, a fault would otherwise never be told.
+    must_tell = not sys.stderr.isatty() and duration == math.inf
     screen = _Screen()
     began = shown = time.monotonic()
     try:
@@ -72,6 +82,9 @@ def _listen(driver: Driver, duration: float, keep: Callable[[float, Report], Non
             if now - shown >= 0.5:
                 screen.show([*_table(driver), driver.fault()])
                 shown = now
+                if must_tell and now - began > USUAL_START and driver.fault():
+                    log.warning("%s", driver.fault())
+                    must_tell = False
     finally:
         screen.show([])
         driver.port.close()

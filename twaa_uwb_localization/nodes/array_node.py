@@ -14,7 +14,7 @@ from twaa_uwb_localization.nodes import convert
 from twaa_uwb_localization.nodes.base import run
 from twaa_uwb_localization.nodes.device_node import DeviceNode
 from twaa_uwb_localization.nodes.health import WARN
-from twaa_uwb_localization.nodes.parameters import QueueSettings
+from twaa_uwb_localization.nodes.settings import QueueSettings
 
 
 class Playback(FrameSource):
@@ -23,7 +23,7 @@ class Playback(FrameSource):
     def __init__(self, settings: ArraySettings, now: Callable[[], float], max_delay: float) -> None:
         super().__init__(settings, now)
         self._max_delay = max_delay
-        self._recording = Recording(Path(settings.source), settings)
+        self._recording = Recording(Path(settings.source).expanduser(), settings)
         captures = self._recording.captures
         self._spacings = {each: spacing_in_wavelengths(settings, each.frequency) for each in captures}
 

@@ -18,9 +18,6 @@ class DeviceNode(BaseNode):
     def start_reading(self) -> None:
         self._reader.start()
 
-    def now(self) -> float:
-        return self.get_clock().now().nanoseconds / 1e9
-
     def show_fault(self, fault: str, level: bytes) -> None:
         if fault:
             self.warn("device", fault, level)

@@ -1,17 +1,17 @@
 """Publishes the ranges of a UWB device on a serial port."""
 
 import math
-from pathlib import Path
 
 from twaa_uwb_localization import topics
 from twaa_uwb_localization.devices.driver import SILENCE, Driver
 from twaa_uwb_localization.devices.settings import DriverSettings
-from twaa_uwb_localization.files.site import read_site
 from twaa_uwb_localization.msg import Ranges
 from twaa_uwb_localization.nodes import convert
 from twaa_uwb_localization.nodes.base import run
 from twaa_uwb_localization.nodes.device_node import DeviceNode
 from twaa_uwb_localization.nodes.health import ERROR, WARN
+from twaa_uwb_localization.nodes.settings import SiteSettings
+from twaa_uwb_localization.nodes.sites import load_site
 
 MOST_PAIRS_SHOWN = 64
 
@@ -20,7 +20,7 @@ class DriverNode(DeviceNode):
     def __init__(self) -> None:
         super().__init__("driver_node")
         settings = self.read_settings(DriverSettings)
-        site = read_site(Path(settings.site)) if settings.site else None
+        site = load_site(SiteSettings(settings.site)) if settings.site else None
         self._driver = Driver(settings, site, self.now)
         self._ranges = self.publisher(Ranges, topics.RANGES)
         self._malformed = 0
