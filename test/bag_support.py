@@ -44,6 +44,7 @@ def ranges(stamp, tag, by_anchor, rx_power=(), corrections=()):
         variances=np.zeros(0),
         levels=np.zeros(0, np.uint8),
         orientation=quaternion(),
+        odometry=vector(kind="Point"),
         orientation_status=0,
     )
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.records import Floats, Trajectory
-from twaa_uwb_localization.site import IDENTITY, Quaternion
+from twaa_uwb_localization.site import IDENTITY, Quaternion, Vector
 
 FRESH = 0.05  # s
 MAX_GAP = 0.5  # s
@@ -62,6 +62,11 @@ def yaw_of(orientation: Floats) -> Floats:
 
 def wrapped(angle: Floats) -> Floats:
     return (angle + np.pi) % (2 * np.pi) - np.pi
+
+
+def has_orientation(truth: Trajectory) -> bool:
+    """A reference that only knows positions is written with the identity throughout."""
+    return bool(truth.orientation[:, :3].any())
 
 
 def ordered_trajectory(time: Floats, position: Floats, orientation: Floats) -> Trajectory:
@@ -229,6 +234,18 @@ class TransformBuffer:
             else:
                 waiting = True
         return Missing.NOT_YET if waiting else result
+
+    def position(self, reference: str, frame: str, stamp: float) -> Vector:
+        """The position of `frame` in `reference` by each link's newest sample; zero if unconnected."""
+        x = y = z = 0.0
+        orientation = IDENTITY
+        for link, upward in self._chain(reference, frame) or []:
+            pose = link.poses[max(bisect_right(link.times, stamp + 1e-6) - 1, 0)]
+            turned = multiply(orientation, inverse(pose[3:]) if upward else pose[3:])
+            turn, sign = (turned, -1) if upward else (orientation, 1)
+            dx, dy, dz, _ = multiply(multiply(turn, (*pose[:3], 0.0)), inverse(turn))
+            x, y, z, orientation = x + sign * dx, y + sign * dy, z + sign * dz, turned
+        return x, y, z
 
     def trajectory(self, reference: str, frame: str, interpolate: bool = False) -> Trajectory | None:
         """The poses of `frame` in `reference` at every stamp of the chain; None if nothing there moves."""

@@ -69,6 +69,7 @@ def test_a_chain_up_and_down_the_tree_matches_scipy():
     for found in (buffer.orientation("b", "d", 1.0), whole.orientation[0]):
         assert (Rotation.from_quat(found).inv() * b.inv() * d).magnitude() < 1e-9
     np.testing.assert_allclose(whole.position[0], b.inv().apply(between))
+    np.testing.assert_allclose(buffer.position("b", "d", 1.0), whole.position[0])
     assert buffer.fixed("b", "d") is None
     np.testing.assert_allclose(buffer.fixed("a", "b").position[0], shifts["b"])
 

@@ -73,7 +73,7 @@ class Comparison:
                 percent(metrics.inside_interval(errors.error, errors.sigma)),
                 str(len(errors.error)),
                 percent(metrics.mean(errors.fixes.status != FixStatus.NO_FIX)),
-                percent(_ambiguous(errors) or np.nan),
+                percent(_ambiguous(errors)),
             ]
             for body, methods in self.positions.items()
             for method, errors in methods.items()

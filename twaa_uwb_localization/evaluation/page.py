@@ -56,8 +56,8 @@ figure, .table, dl div { background: #fff; border: 1px solid #dfe4eb; border-rad
 figure { margin: 14px 0; padding: 14px; break-inside: avoid }
 figure img { display: block; width: 100% }
 figcaption { margin-top: 8px; font-size: 13px }
-dl { display: flex; flex-wrap: wrap; gap: 12px; margin: 14px 0 }
-dl div { flex: 1 1 160px; padding: 12px 16px }
+dl { display: grid; grid-template-columns: repeat(auto-fill, minmax(230px, 1fr)); gap: 12px; margin: 14px 0 }
+dl div { padding: 12px 16px }
 dt { font-size: 13px }
 dd { margin: 0; font-size: 24px; font-weight: 600 }
 .table { margin: 14px 0; overflow-x: auto }

@@ -37,8 +37,12 @@ def draw_track(
         above.plot(*_broken(truth.time, rows, *truth.position[:, :2].T)[1:], color=INK, lw=0.9)
         height.plot(*_broken(truth.time - start, rows, truth.position[:, 2]), color=INK, lw=0.9)
     _draw_beacons(above, site)
+    places = [errors.fixes.position for errors in methods.values()]
+    beacons = np.array([beacon.position for beacon in (*site.anchors.values(), *site.gateways.values())])
+    _frame_view(
+        above, places, [beacons.reshape(-1, 3), truth.position[during] if truth else np.empty((0, 3))]
+    )
     above.set(title="From above", xlabel="x (m)", ylabel="y (m)")
-    above.set_aspect("equal", adjustable="datalim")
     height.set(title="Height", xlabel="time (s)", ylabel="z (m)")
     spread.set(title="Error distribution", xlabel="3D error (m)", ylabel="fixes within (%)", ylim=(0, 101))
     spread.set_xlim(0, _limit(errors.distance for errors in methods.values()))
@@ -139,7 +143,18 @@ def _draw_beacons(axes: Axes, site: Site) -> None:
             axes.annotate(
                 ", ".join(names), (spot[0], spot[1]), xytext=(0, 8 if marker == "^" else -13), **style
             )
+
+
+def _frame_view(axes: Axes, estimates: list[Floats], certain: list[Floats]) -> None:
+    """Show all that is certain and the bulk of each estimate, so that a wild fix does not shrink the room."""
+    bulks = [
+        [[quantile(column, share) for column in places.T] for share in (0.005, 0.995)] for places in estimates
+    ]
+    points = np.concatenate([*certain, *bulks])[:, :2]
+    axes.ignore_existing_data_limits = True
+    axes.update_datalim(points[np.isfinite(points).all(axis=1)])
     axes.margins(0.08)
+    axes.set_aspect("equal", adjustable="datalim")
 
 
 def _legend(figure: Figure, names: Iterable[str], truth: bool = False) -> None:

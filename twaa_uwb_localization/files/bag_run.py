@@ -77,6 +77,11 @@ def read_bag_run(path: Path, sources: Sources, outputs: bool) -> Recording:
         )
 
 
+def read_bag_site(path: Path, namespace: str | None = None) -> Site:
+    with Bag(path, namespace) as bag:
+        return _recorded_site(bag, required=True)
+
+
 class _Recorded:
     """The collectors of what the nodes published."""
 
