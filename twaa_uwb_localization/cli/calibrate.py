@@ -64,7 +64,7 @@ def _without_truth(runs: list[Run], out: Path) -> None:
 
     offsets, sigmas = track_offsets(runs)
     positions = {
-        name: anchor.position for recording in runs for name, anchor in recording.site.anchors.items()
+        name: [anchor.position] for recording in runs for name, anchor in recording.site.anchors.items()
     }
     save_model(out, offsets_network(offsets, positions))
     rows = [

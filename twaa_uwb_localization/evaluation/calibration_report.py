@@ -24,8 +24,7 @@ def validation_table(calibration: Calibration) -> Table:
 
     rows = [
         [name, metres(offsets.common + offsets.anchors[name]), *cells(samples.anchor == index), percent(kept)]
-        for index, (name, kept) in enumerate(zip(calibration.anchors, calibration.kept, strict=True))
-        if name in offsets.anchors
+        for index, (name, kept) in enumerate(zip(offsets.anchors, calibration.kept, strict=True))
     ]
     rows.append(["all", metres(offsets.common), *cells(np.ones(len(samples), bool)), percent(np.nan)])
     return Table(["anchor", "offset", *errors, "model kept"], rows).known()

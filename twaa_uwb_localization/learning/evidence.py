@@ -22,7 +22,7 @@ class Regression:
         weights[active] = cho_solve((factor, True), self._moment[active], check_finite=False)
         return weights
 
-    def refine(self, prior: Floats, group: Ints, steps: int) -> Floats:
+    def refine(self, prior: Floats, group: Ints, most: Floats, steps: int) -> Floats:
         """MacKay's fixed point: a group's variance is its weights' squares over the number that the data set."""
         for _ in range(steps):
             active, root = self._inverse_root(prior)
@@ -32,6 +32,7 @@ class Regression:
                 np.bincount(group[active], values, group.max() + 1) for values in (weights**2, settled)
             )
             prior = np.where(count > 0.2, squares / np.maximum(count, 0.2), 0.0)[group] * (prior > 0)
+            prior = np.minimum(prior, most)
         return prior
 
     def leverage(self, prior: Floats) -> Floats:

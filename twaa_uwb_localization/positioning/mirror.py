@@ -135,4 +135,4 @@ def _bound_height(fix: Record, rig: Rig) -> None:
     for i in range(3):
         fix.covariance[i, 2] *= shrink
         fix.covariance[2, i] *= shrink
-    fix.covariance[2, 2] = max(fix.covariance[2, 2], 0.01**2)
+    fix.covariance[2, 2] = max(fix.covariance[2, 2], 0.02**2)

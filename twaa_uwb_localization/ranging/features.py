@@ -13,18 +13,18 @@ from twaa_uwb_localization.positioning import range_model as model
 from twaa_uwb_localization.positioning.mirror import NO_FIX, dot, moved
 from twaa_uwb_localization.positioning.rows import Record, Records
 from twaa_uwb_localization.records import Bools, Floats, Ints
+from twaa_uwb_localization.site import Body
 
 RANGE = 0  # as measured
 AZIMUTH, ELEVATION = 1, 2  # of the anchor in the tag's frame
-DIRECTION = 3  # the same as a unit vector: x, y, z
-COMPASS = 6  # cosine and sine of the azimuth
-DISTANCE = 8  # as estimated
-OUTWARD = 9  # horizontal unit vector from the anchor to the tag, in the site's frame
-PLACE = 11  # the tag from the anchor, in the site's frame: x, y, z
-RX_POWER, FIRST_PATH_POWER = 14, 15  # dB above POWER_ZERO
-RANGE_RATE = 16
-AZIMUTH_DOUBT, ELEVATION_DOUBT, OUTWARD_DOUBT, PLACE_DOUBT, RX_DOUBT, FIRST_PATH_DOUBT = range(17, 23)
-COLUMNS = 23
+COMPASS = 3  # cosine and sine of the azimuth
+DISTANCE = 5  # as estimated
+OUTWARD = 6  # horizontal unit vector from the anchor to the tag, in the site's frame
+PLACE = 8  # the tag from the anchor, in the site's frame: x, y, z
+RX_POWER, FIRST_PATH_POWER = 11, 12  # dB above POWER_ZERO
+RANGE_RATE = 13
+AZIMUTH_DOUBT, ELEVATION_DOUBT, OUTWARD_DOUBT, PLACE_DOUBT, RX_DOUBT, FIRST_PATH_DOUBT = range(14, 20)
+COLUMNS = 20
 
 POWER_ZERO = -80.0  # dBm
 UNKNOWN = 1e4  # the doubt of what is not known at all
@@ -32,6 +32,10 @@ TILT_DOUBT = 0.1**2  # rad^2, of a body taken to be level
 STALE = 2.0  # s: an older fix says nothing of where the body is now
 
 Features = NDArray[np.float32]
+
+
+def tag_mounts(body: Body) -> Floats:
+    return np.array([tag.orientation for tag in body.tags.values()], float).reshape(-1, 4)
 
 
 @compiled
@@ -90,7 +94,6 @@ def _geometry(row: Record, fix: Record, anchor: Floats, arm: Floats, mount: Floa
     )
     azimuth = math.atan2(toward[1], toward[0])
     out[AZIMUTH], out[ELEVATION] = azimuth, math.atan2(toward[2], math.hypot(toward[0], toward[1]))
-    out[DIRECTION], out[DIRECTION + 1], out[DIRECTION + 2] = toward
     out[COMPASS], out[COMPASS + 1] = math.cos(azimuth), math.sin(azimuth)
     out[AZIMUTH_DOUBT] = min(out[OUTWARD_DOUBT] + yaw_doubt, UNKNOWN)
     tilt_doubt = TILT_DOUBT if row.orientation_status == model.NO_ORIENTATION else 0.0

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.stats import median_abs_deviation
 
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.positioning.belief import learned_offsets
@@ -11,39 +10,43 @@ from twaa_uwb_localization.positioning.feed import Feed, check_ids
 from twaa_uwb_localization.positioning.settings import RangeSettings
 from twaa_uwb_localization.positioning.solver import Solver
 from twaa_uwb_localization.ranging.model import Offsets
-from twaa_uwb_localization.ranging.samples import Samples
-from twaa_uwb_localization.records import Floats, Run
+from twaa_uwb_localization.ranging.samples import Samples, Walks
+from twaa_uwb_localization.records import Bools, Floats, Run
 
 LEAST_SIGMA = 0.02  # m: no calibration carries over to another day better than this
 REVEALED = 0.1  # m: the sigma under which a walk has shown an offset
 
 
-def fit_offsets(samples: Samples, anchors: Sequence[str], tags: Sequence[str]) -> Offsets:
-    """Median polish, which outliers do not move. A device with no samples is left out."""
+def fit_offsets(walks: Walks, train: Bools) -> Offsets:
+    """Median polish, which outliers do not move."""
+    samples = walks.samples[train]
     left = samples.error.copy()
-    effects = [dict.fromkeys(np.unique(index).tolist(), 0.0) for index in (samples.anchor, samples.tag)]
+    by_anchor, by_tag = np.full(len(walks.places), np.nan), np.full(len(walks.tags), np.nan)
     for _ in range(5):
-        for index, effect in zip((samples.anchor, samples.tag), effects, strict=True):
-            for device in effect:
-                step = float(np.median(left[index == device]))
-                effect[device] += step
-                left[index == device] -= step
-    middles = [float(np.median(list(effect.values()))) for effect in effects]
-    by_anchor, by_tag = (
-        {names[device]: offset - middle for device, offset in effect.items()}
-        for names, effect, middle in zip((anchors, tags), effects, middles, strict=True)
+        for devices, effects in ((samples.anchor, by_anchor), (samples.tag, by_tag)):
+            for device in np.unique(devices):
+                step = np.median(left[devices == device])
+                effects[device] = np.nan_to_num(effects[device]) + step
+                left[devices == device] -= step
+    anchors, tags = (
+        np.nan_to_num(effects - np.nanmedian(effects)).tolist() for effects in (by_anchor, by_tag)
     )
-    return Offsets(sum(middles), by_anchor, by_tag, max(robust_sigma(left), LEAST_SIGMA) ** 2)
+    return Offsets(
+        common=float(np.nanmedian(by_anchor) + np.nanmedian(by_tag)),
+        anchors=dict(zip(walks.places, anchors, strict=True)),
+        tags=dict(zip(walks.tags, tags, strict=True)),
+        variance=max(robust_sigma(left), LEAST_SIGMA) ** 2,
+    )
 
 
-def offsets_of(offsets: Offsets, samples: Samples, anchors: Sequence[str], tags: Sequence[str]) -> Floats:
-    by_anchor = np.array([offsets.anchors.get(name, 0.0) for name in anchors])
-    by_tag = np.array([offsets.tags.get(name, 0.0) for name in tags])
-    return offsets.common + by_anchor[samples.anchor] + by_tag[samples.tag]
+def beyond_offsets(samples: Samples, offsets: Offsets) -> Floats:
+    by_anchor, by_tag = (np.array(list(devices.values())) for devices in (offsets.anchors, offsets.tags))
+    return samples.error - offsets.common - by_anchor[samples.anchor] - by_tag[samples.tag]
 
 
 def robust_sigma(errors: Floats) -> float:
-    return float(median_abs_deviation(errors, center=lambda x, axis: np.zeros(()), scale="normal"))
+    """About zero, from the median: a normal variable's is 0.6745 sigma."""
+    return float(np.median(np.abs(errors))) / 0.6745
 
 
 def track_offsets(runs: Sequence[Run]) -> tuple[Offsets, dict[str, float]]:

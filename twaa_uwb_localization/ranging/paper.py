@@ -20,10 +20,8 @@ def fit_paper_network(inputs: Floats, distance: Floats, hidden: int = 6, seed: i
     return fit_mlp(inputs, distance, [hidden], seed, iterations=300)
 
 
-def add_paper_network(
-    graph: Graph, samples: Samples, common: float, seed: int
-) -> tuple[str, dict[str, list[float]]]:
-    """The graph's value of (bias beyond `common`, variance), and the training domain."""
+def add_paper_network(graph: Graph, samples: Samples, common: float, seed: int) -> str:
+    """The graph's value of (bias beyond `common`, variance)."""
     samples = samples[(samples.features[:, AZIMUTH_DOUBT] == 0) & (np.abs(samples.error - common) < OUTLIER)]
     if len(samples) < 10:
         raise InputError("the paper's network needs a truth with orientation; try --kind offsets")
@@ -39,5 +37,4 @@ def add_paper_network(
     bias = graph.op("Clip", graph.op("Sub", measured, graph.mlp(held, mlp)), -OUTLIER, OUTLIER)
     fading = -np.eye(COLUMNS)[:, [AZIMUTH_DOUBT]] / (2 * DIRECTION_LENGTH**2)
     bias = graph.op("Mul", bias, graph.op("Exp", graph.op("MatMul", "features", fading)))
-    error = graph.op("Gemm", bias, np.array([[1.0, 0.0]]), np.array([0.0, variance]))
-    return error, {"low": low.tolist(), "high": high.tolist()}
+    return graph.op("Gemm", bias, np.array([[1.0, 0.0]]), np.array([0.0, variance]))

@@ -10,7 +10,7 @@ from twaa_uwb_localization.compiled import compiled
 from twaa_uwb_localization.learning.graph import Network
 from twaa_uwb_localization.positioning.rows import Records, blank_fixes, joined
 from twaa_uwb_localization.positioning.solver import Solver
-from twaa_uwb_localization.ranging.features import AZIMUTH_DOUBT, Features, describe
+from twaa_uwb_localization.ranging.features import AZIMUTH_DOUBT, Features, describe, tag_mounts
 from twaa_uwb_localization.ranging.model import SiteModel
 from twaa_uwb_localization.ranging.settings import RangingSettings
 from twaa_uwb_localization.ranging.twr import bias_by_distance, bias_by_level
@@ -27,9 +27,7 @@ class RangingStage:
         self._by_table = settings.correction == "range_bias"
         self.model = SiteModel(network, site, body) if network and settings.correction == "model" else None
         self.first_pass = Solver(site, body, settings)
-        self._mounts = np.array([tag.orientation for tag in site.bodies[body].tags.values()], float).reshape(
-            -1, 4
-        )
+        self._mounts = tag_mounts(site.bodies[body])
         self.reset()
 
     @property
@@ -48,15 +46,15 @@ class RangingStage:
             rows["correction"], rows["level"] = -np.nan_to_num(bias), CorrectionLevel.RANGE_BIAS
         if (model := self.model) is None:
             return
-        anchor, tag = _apply_offsets(
-            rows, model.offsets, model.variance, model.levels, model.anchor_index, model.tag_index
+        spot, tag = _apply_offsets(
+            rows, model.offsets, model.variance, model.levels, model.spot_index, model.tag_index
         )
         if not self.needs_direction:
             return
         features = self.features(rows, bearings)
         for start in range(0, len(rows), BATCH):
             part = slice(start, start + BATCH)
-            (error,) = model.network.run(features=features[part], anchor=anchor[part], tag=tag[part])
+            (error,) = model.network.run(features=features[part], spot=spot[part], tag=tag[part])
             _apply_error(rows[part], features[part], error, model.added_variance)
 
     def features(self, rows: Records, bearings: Records | None = None) -> Features:
@@ -83,16 +81,16 @@ def _previous_rounds(fixes: Records, waiting: int, count: int) -> Ints:
 
 @compiled
 def _apply_offsets(
-    rows: Records, offsets: Floats, variance: Floats, levels: Ints, anchor_index: Ints, tag_index: Ints
+    rows: Records, offsets: Floats, variance: Floats, levels: Ints, spot_index: Ints, tag_index: Ints
 ) -> tuple[Ints, Ints]:
-    """Returns the network's indices of each row's anchor and tag."""
-    anchors, tags = np.empty((len(rows), 1), np.int64), np.empty((len(rows), 1), np.int64)
+    """Returns the network's indices of each row's spot and tag."""
+    spots, tags = np.empty((len(rows), 1), np.int64), np.empty((len(rows), 1), np.int64)
     for i in range(len(rows)):
         row = rows[i]
         row.correction, row.variance = -offsets[row.tag, row.anchor], variance[row.tag, row.anchor]
         row.level = levels[row.tag, row.anchor]
-        anchors[i, 0], tags[i, 0] = anchor_index[row.anchor], tag_index[row.tag]
-    return anchors, tags
+        spots[i, 0], tags[i, 0] = spot_index[row.anchor], tag_index[row.tag]
+    return spots, tags
 
 
 @compiled

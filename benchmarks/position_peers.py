@@ -1,0 +1,79 @@
+"""What others would do with the same ranges, orientation and height bounds."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+from recordings import errors, rmse
+from scipy.optimize import least_squares
+
+from twaa_uwb_localization.learning.graph import Network
+from twaa_uwb_localization.positioning.feed import Feed
+from twaa_uwb_localization.positioning.rounds import Rounds
+from twaa_uwb_localization.ranging.settings import RangingSettings
+from twaa_uwb_localization.ranging.stage import RangingStage
+from twaa_uwb_localization.records import Run
+from twaa_uwb_localization.transforms import rotate
+
+LONGEST = 30.0  # m: the peers are spared the absurd ranges, which would decide their score
+
+
+def scipy_fix(anchors, ranges, start, height, loss="linear"):
+    low, high = height
+    if low == high:
+        fit = least_squares(
+            lambda p: np.linalg.norm(anchors - [*p, low], axis=1) - ranges, start[:2], loss=loss, f_scale=0.1
+        )
+        return np.array([*fit.x, low])
+    bounds = ([-np.inf, -np.inf, low], [np.inf, np.inf, high])
+    return least_squares(
+        lambda p: np.linalg.norm(anchors - p, axis=1) - ranges, start, bounds=bounds, loss=loss, f_scale=0.1
+    ).x
+
+
+def scipy_track(run: Run, offsets: Network | None = None, loss: str = "linear"):
+    """A fix per round, each started from the last one's place at mid-height."""
+    height = next(iter(run.site.bodies.values())).height
+    times, positions = [], []
+    for time, anchors, ranges in _rounds(run, offsets):
+        if len(ranges) >= (3 if height[0] == height[1] else 4):
+            start = np.array([*(positions[-1] if positions else anchors.mean(axis=0))[:2], np.mean(height)])
+            times.append(time)
+            positions.append(scipy_fix(anchors, ranges, start, height, loss))
+    return np.array(times), np.array(positions)
+
+
+def expert_track(run: Run, offsets: Network, axes: int):
+    """Offsets, robust least squares, and the gated Kalman filter that scores best on this very run."""
+    time, fixes = scipy_track(run, offsets, "soft_l1")
+    tracks = (_kalman(time, fixes, *tuning) for tuning in product(np.logspace(-1, 5, 13), (0.3, 1.0, np.inf)))
+    return time, min(tracks, key=lambda track: rmse(errors(run, time, track)[:, :axes]))
+
+
+def _kalman(time, fixes, agility, gate):
+    """Constant velocity on each axis. Only the ratio of the noises matters; the gate clips, in metres."""
+    state, covariance, track = np.array([fixes[0], np.zeros(3)]), np.diag([1.0, 100.0]), []
+    for step, fix in zip(np.diff(time, prepend=time[0]), fixes, strict=True):
+        motion = np.array([[1, step], [0, 1]])
+        noise = agility * np.array([[step**3 / 3, step**2 / 2], [step**2 / 2, step]])
+        state, covariance = motion @ state, motion @ covariance @ motion.T + noise
+        gain = covariance[:, 0] / (covariance[0, 0] + 1)
+        state = state + np.outer(gain, np.clip(fix - state[0], -gate, gate))
+        covariance = covariance - np.outer(gain, covariance[0])
+        track.append(state[0])
+    return np.array(track)
+
+
+def _rounds(run: Run, offsets: Network | None) -> Iterator[tuple[float, np.ndarray, np.ndarray]]:
+    """Each round's stamp, its anchors less the tags' lever arms, and its ranges."""
+    (body,) = run.site.bodies
+    stage = RangingStage(run.site, body, offsets, RangingSettings())
+    rig = stage.first_pass.rig
+    rounds = Rounds(len(rig.arms), len(rig.anchors), RangingSettings().round_timeout)
+    for chunk, _ in Feed(run, body):
+        stage.correct(chunk)
+        closed, ends = rounds.add(chunk)
+        for rows in np.split(closed, ends)[:-1]:
+            used = rows[(rows["range"] > 0) & (rows["range"] < LONGEST)]
+            anchors = rig.anchors[used["anchor"]] - rotate(used["orientation"], rig.arms[used["tag"]])
+            yield rows["time"][-1], anchors, used["range"] + used["correction"]
