@@ -5,6 +5,7 @@ uint8 UNCORRECTED=0    # no model
 uint8 COMMON_OFFSET=1  # the model does not know this anchor
 uint8 OFFSET=2         # only what needs no orientation is corrected
 uint8 FULL=3           # the tag's orientation is corrected for as well
+uint8 RANGE_BIAS=4     # the radio maker's table of bias by signal level
 
 uint8 ORIENTATION_NONE=0
 uint8 ORIENTATION_RELATIVE=1  # roll and pitch hold; the yaw has an unknown offset from the site
@@ -20,6 +21,7 @@ float64[] first_path_power  # dBm
 # The ranging node fills in the rest.
 float64[] corrections       # m, to add to the range
 float64[] variances         # m^2, of the correction: an error that lasts, unlike the radio's noise
-uint8[] levels              # UNCORRECTED ... FULL
+uint8[] levels              # UNCORRECTED ... RANGE_BIAS
 geometry_msgs/Quaternion orientation  # of the body, as looked up
+geometry_msgs/Point odometry          # its position in the same frame; constant from an IMU
 uint8 orientation_status

@@ -2,10 +2,11 @@
 
 import gc
 import logging
+import math
 import signal
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any
 
@@ -26,7 +27,9 @@ from rclpy.timer import Timer
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.nodes import qos
 from twaa_uwb_localization.nodes.health import WARN, Health
-from twaa_uwb_localization.nodes.parameters import QueueSettings, S, declare_settings
+from twaa_uwb_localization.nodes.parameters import S, declare_settings
+from twaa_uwb_localization.nodes.settings import QueueSettings
+from twaa_uwb_localization.settings import Spec
 
 STEADY = Clock(clock_type=ClockType.STEADY_TIME)
 FOREVER = 1e9  # s
@@ -43,15 +46,19 @@ REFUSALS = (
 class BaseNode(Node):
     """A node that skips and counts bad input, and reports its health once a second."""
 
+    drops_stale = True
+
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.health = Health()
+        self.specs: dict[str, Spec] = {}  # of the parameters declared so far
         self.finished = False
         self.failure: Exception | None = None
         self._diagnostics = self.publisher(DiagnosticArray, "/diagnostics", qos.NEWEST)
         self.every(1.0, self._report)
 
     def read_settings(self, settings: type[S]) -> S:
+        self.specs |= settings.specs()
         return declare_settings(self, settings)
 
     def publisher(self, kind: type, topic: str, profile: QoSProfile = qos.STREAM) -> Publisher:
@@ -66,16 +73,17 @@ class BaseNode(Node):
         *,
         raw: bool = False,
     ) -> None:
-        """Count the topic's messages, drop stale ones, and skip any for which `callback` raises InputError."""
-        max_delay = self.read_settings(QueueSettings).max_delay * 1e9
+        """Count the messages, drop stale ones, and skip any for which `callback` raises InputError."""
+        drops = self.drops_stale and profile is qos.STREAM
+        max_delay = self.read_settings(QueueSettings).max_delay * 1e9 if drops else math.inf
         counts, received = self.health.counts, f"received {topic}"
-        counts[received] = 0
+        counts[received] += 0
 
         @self._for_executor
         def guarded(message: Any, info: dict[str, Any]) -> None:
             counts[received] += 1
             arrival = info["received_timestamp"]  # zero where the middleware does not tell
-            if profile is qos.STREAM and arrival and time.time_ns() - arrival > max_delay:
+            if arrival and time.time_ns() - arrival > max_delay:
                 counts["dropped"] += 1
                 self.warn("overload", f"overloaded: dropping messages on {topic}")
                 return
@@ -96,6 +104,25 @@ class BaseNode(Node):
             kind, topic, guarded, profile, event_callbacks=events, raw=raw
         )
 
+    def subscribe_when_published(
+        self, topic: str, kinds: Mapping[str, type], callback: Callable[[Any], None], *, raw: bool = False
+    ) -> None:
+        """Subscribe to a topic that may have any of these types, once a publisher shows which."""
+        name = self.resolve_topic_name(topic)
+
+        def look() -> None:
+            for publisher in self.get_publishers_info_by_topic(name):
+                if kind := kinds.get(publisher.topic_type):
+                    timer.cancel()
+                    self.subscribe(kind, topic, callback, raw=raw)
+                    return
+                self.warn(f"type of {topic}", f"cannot use {name}: it is a {publisher.topic_type}")
+
+        timer = self.every(0.2, look)
+
+    def now(self) -> float:
+        return self.get_clock().now().nanoseconds / 1e9
+
     def every(self, period: float, callback: Callable[[], None]) -> Timer:
         """A timer on the steady clock, which runs on while simulated time stands still."""
         return self.create_timer(period, self._for_executor(callback), clock=STEADY)
@@ -113,7 +140,7 @@ class BaseNode(Node):
         """Called before each report, to refresh `health` and to warn of lasting faults."""
 
     def finish(self) -> None:
-        """End the process in a moment, between two callbacks."""
+        """End the process, once the messages that have already arrived are handled."""
         self.finished = True
 
     def close(self) -> None:
@@ -125,7 +152,7 @@ class BaseNode(Node):
         @wraps(callback)
         def call(*arguments: Any) -> None:
             try:
-                if not self.finished:
+                if not self.failure:
                     callback(*(arguments[0] if len(arguments) == 1 else arguments))
             except Exception as error:
                 self.failure = error
@@ -159,14 +186,17 @@ def _spin(node: BaseNode) -> None:
         signal.signal(number, lambda *_: node.finish())
     executor = EventsExecutor()
     executor.add_node(node)
-    stopped = Future()
+    stopped, seen = Future(), False
 
     def stop_if_finished() -> None:
         # Python runs signal handlers only inside a callback, so an idle node needs this timer.
-        if node.finished and not stopped.done():
+        # Its next tick queues behind all that has arrived.
+        nonlocal seen
+        if seen and not stopped.done():
             stopped.set_result(None)
+        seen = node.finished
 
-    node.create_timer(0.2, stop_if_finished, clock=STEADY)
+    node.create_timer(0.1, stop_if_finished, clock=STEADY)
     gc.freeze()  # a full collection over the imported libraries would stall a callback
     try:
         # In the rclpy wheels, spinning with no timeout hangs.

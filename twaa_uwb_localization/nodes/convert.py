@@ -4,6 +4,7 @@ rclpy sends an int or a float32 in a float64 field as garbage, silently, so ever
 """
 
 import math
+from array import array
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -32,8 +33,8 @@ def header(time: float, frame: str = "") -> Header:
     return Header(stamp=stamp(time), frame_id=frame)
 
 
-def floats(values: Numbers | None) -> list[float]:
-    return [] if values is None else np.asarray(values, dtype=float).ravel().tolist()
+def floats(values: Numbers | None) -> "array[float]":
+    return array("d", b"" if values is None else np.asarray(values, dtype=float).tobytes())
 
 
 def point(position: Numbers) -> Point:

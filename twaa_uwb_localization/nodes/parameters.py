@@ -1,24 +1,16 @@
 """ROS parameters derived from settings."""
 
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.node import Node
 
 from twaa_uwb_localization.errors import InputError
-from twaa_uwb_localization.settings import Settings, Spec, setting
+from twaa_uwb_localization.settings import Settings, Spec
 
 S = TypeVar("S", bound=Settings)
 
 KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text (put it in quotes)"}
-
-
-@dataclass(frozen=True)
-class QueueSettings(Settings):
-    max_delay: float = setting(
-        1.0, "drop and count a message that has waited this long", unit="s", limits=(0.01, 3600.0)
-    )
 
 
 def declare_settings(node: Node, settings: type[S]) -> S:

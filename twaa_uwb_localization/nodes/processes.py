@@ -8,13 +8,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+STARTED = "publishing"  # what a source logs when its wait for the other nodes is over
+
 
 class NodeProcess:
     """One node, with its output in a file."""
 
     def __init__(self, name: str, log: Path, parameters: Mapping[str, Any], *ros_arguments: str) -> None:
         self.name, self.log = name, log
-        command = [sys.executable, "-m", str(__package__), name, "--ros-args", *ros_arguments]
+        command = [sys.executable, "-P", "-m", str(__package__), name, "--ros-args", *ros_arguments]
         command.append("--disable-external-lib-logs")
         for key, value in parameters.items():
             text = json.dumps(str(value) if isinstance(value, Path) else value, ensure_ascii=False)

@@ -1,0 +1,56 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+env:
+  ROS_AUTOMATIC_DISCOVERY_RANGE: LOCALHOST
+
+jobs:
+  uv:
+    name: uv, with no ROS installed
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - run: sudo apt-get update && sudo apt-get install -y g++ python3-dev python3-venv
+      - run: .ci/run
+
+  jazzy:
+    name: colcon, on a stock Jazzy
+    runs-on: ubuntu-24.04
+    container: ros:jazzy
+    timeout-minutes: 45
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          path: src/twaa_uwb_localization
+      # These are the steps of docs/install.md.
+      - name: Install the dependencies
+        run: |
+          source /opt/ros/jazzy/setup.bash
+          apt-get update && apt-get install -y python3-venv
+          rosdep update && rosdep install -y --ignore-src --from-paths src
+          python3 -m venv --system-site-packages ~/twaa-venv
+          ~/twaa-venv/bin/pip install -r src/twaa_uwb_localization/requirements.txt
+      - name: Build
+        run: |
+          source /opt/ros/jazzy/setup.bash
+          colcon build --packages-select twaa_uwb_localization
+      - name: Run the demo
+        run: |
+          source install/setup.bash && source ~/twaa-venv/bin/activate
+          twaa-uwb demo
+      - name: Test, launch files included
+        run: |
+          source install/setup.bash && source ~/twaa-venv/bin/activate
+          python3 -c "import launch_ros"
+          cd src/twaa_uwb_localization && PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python3 -m pytest

@@ -1,0 +1,42 @@
+"""A UWB device, an antenna array or both. Also takes the arguments of localization.launch.py."""
+
+from launch.actions import OpaqueFunction, SetLaunchConfiguration
+
+from launch import LaunchDescription
+from twaa_uwb_localization.nodes.launching import Arguments, declare, localization
+
+ARGUMENTS = {
+    "device": ("", "the UWB device: dwm1001, dwm3001, linktrack, mauwb, dw1000 or trek1000"),
+    "port": ("", "its serial port, such as /dev/ttyACM0"),
+    "baud": ("", "its baud rate, if not the family's default"),
+    "tag": ("", "id of a tag that does not name itself"),
+    "anchors": ("", "dwm3001 only: addresses to range to, such as 1,2,3,4"),
+    "array": ("", "HOST:PORT of a Heimdall server, or a SigMF recording"),
+    "spacing": ("", "gap between the array's elements, in metres"),
+    "channels": ("", "the receiver channel of each element along +y, such as 3,2,1,0"),
+    "gateway": ("", "the transmitter that the array hears, as named in the site file"),
+    "rviz": ("true", "open RViz"),
+}
+
+
+def generate_launch_description():
+    halves, drivers = OpaqueFunction(function=choose_halves), OpaqueFunction(function=start_drivers)
+    return LaunchDescription([*declare(ARGUMENTS), halves, localization(), drivers])
+
+
+def choose_halves(context):
+    """Unless told otherwise, run the halves whose hardware is named."""
+    given = context.launch_configurations
+    halves = {"uwb": bool(given["device"] or not given["array"]), "doa": bool(given["array"])}
+    return [SetLaunchConfiguration(half, str(on)) for half, on in halves.items() if half not in given]
+
+
+def start_drivers(context):
+    given, nodes = Arguments(context), []
+    if given.is_on("uwb"):
+        parameters = given.typed(str, "device", "port", "site", "tag", "anchors") | given.typed(int, "baud")
+        nodes.append(given.node("driver_node", parameters))
+    if given.is_on("doa"):
+        parameters = given.typed(str, "channels", "gateway", source="array") | given.typed(float, "spacing")
+        nodes.append(given.node("array_node", parameters))
+    return nodes

@@ -1,0 +1,87 @@
+"""Ranges messages to and from the rows that the core works on."""
+
+from array import array
+
+import numpy as np
+
+from twaa_uwb_localization.errors import InputError
+from twaa_uwb_localization.msg import Ranges
+from twaa_uwb_localization.nodes import convert
+from twaa_uwb_localization.positioning.rows import Records, blank_ranges
+from twaa_uwb_localization.records import OrientationStatus
+from twaa_uwb_localization.site import Site
+
+MOST_RANGES = 1024  # in one message
+MEASURED = {"rx_power": "rx_power", "first_path_power": "first_path_power"}  # message field: row field
+CORRECTED = {"corrections": "correction", "variances": "variance", "levels": "level"}
+
+
+class RowReader:
+    """Checks messages against a site."""
+
+    def __init__(self, site: Site) -> None:
+        self._anchors = {name: index for index, name in enumerate(site.anchors)}
+        self._tags = {
+            tag: (name, index) for name, body in site.bodies.items() for index, tag in enumerate(body.tags)
+        }
+
+    def body(self, message: Ranges) -> str:
+        if message.tag not in self._tags:
+            raise InputError(f"the site has no tag {message.tag[:40]!r}")
+        return self._tags[message.tag][0]
+
+    def drop_strangers(self, message: Ranges) -> list[str]:
+        """Check the arrays' lengths, then remove the anchors that the site lacks and return their ids."""
+        count = len(message.ranges)
+        optional = [name for name in (*MEASURED, *CORRECTED) if getattr(message, name)]
+        if not 0 < count <= MOST_RANGES:
+            raise InputError(f"a message holds 1 to {MOST_RANGES} ranges, not {count}")
+        for name in ("anchors", *optional):
+            if len(getattr(message, name)) != count:
+                raise InputError(f"{count} ranges came with {len(getattr(message, name))} {name}")
+        strangers = [name for name in message.anchors if name not in self._anchors]
+        if len(strangers) == count:
+            raise InputError(f"the site has no anchor {strangers[0][:40]!r}")
+        if strangers:
+            known = [index for index, name in enumerate(message.anchors) if name in self._anchors]
+            for name in ("anchors", "ranges", *optional):
+                values = getattr(message, name)
+                setattr(message, name, [values[index] for index in known])
+        return strangers
+
+    def measured(self, message: Ranges) -> Records:
+        rows = blank_ranges(len(message.ranges))
+        rows["time"] = convert.seconds(message.header.stamp)
+        rows["tag"] = self._tags[message.tag][1]
+        rows["anchor"] = [self._anchors[name] for name in message.anchors]
+        rows["range"] = message.ranges
+        rows["ends_round"][-1] = len(rows) > 1
+        _copy(message, rows, MEASURED)
+        return rows
+
+    def corrected(self, message: Ranges) -> Records:
+        rows = self.measured(message)
+        _copy(message, rows, CORRECTED)
+        if not np.isfinite(sum(message.corrections) + sum(message.variances)):
+            for name in ("correction", "variance"):  # NaN means unknown
+                rows[name] = np.nan_to_num(rows[name], posinf=0.0, neginf=0.0)
+        if message.orientation_status:
+            orientation, odometry = convert.xyzw(message.orientation), convert.xyz(message.odometry)
+            is_pose = abs(sum(part * part for part in orientation) - 1) < 0.01 and np.isfinite(sum(odometry))
+            if not is_pose or message.orientation_status > OrientationStatus.SITE:
+                raise InputError("its orientation is not a unit quaternion with a known status")
+            rows["orientation"], rows["odometry"] = orientation, odometry
+            rows["orientation_status"] = message.orientation_status
+        return rows
+
+
+def write_corrections(message: Ranges, rows: Records) -> None:
+    message.corrections = convert.floats(rows["correction"])
+    message.variances = convert.floats(rows["variance"])
+    message.levels = array("B", rows["level"].tobytes())
+
+
+def _copy(message: Ranges, rows: Records, fields: dict[str, str]) -> None:
+    for source, target in fields.items():
+        if values := getattr(message, source):
+            rows[target] = values

@@ -1,0 +1,45 @@
+"""The site as a node sees it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from twaa_uwb_localization.errors import InputError
+from twaa_uwb_localization.files.run_parts import is_bag
+from twaa_uwb_localization.files.site import read_site
+from twaa_uwb_localization.nodes.settings import SiteSettings, names
+from twaa_uwb_localization.site import Site
+from twaa_uwb_localization.topics import RangeTopics, check_topic
+
+OWN_FRAME_SUFFIX = "_uwb"
+
+
+def own_frame(body: str) -> str:
+    """The solver's frame for a body: a leaf beside the robot's tree, so it never competes with it."""
+    return body + OWN_FRAME_SUFFIX
+
+
+def load_site(settings: SiteSettings) -> Site:
+    """The whole site, including the bodies that other processes serve."""
+    if not settings.site:
+        raise InputError("site must name a site file")
+    path = Path(settings.site).expanduser()
+    if is_bag(path):
+        from twaa_uwb_localization.files.bag_run import read_bag_site  # slow to import, and seldom needed
+
+        return read_bag_site(path)
+    return read_site(path)
+
+
+def served(site: Site, settings: SiteSettings) -> Site:
+    """The site with only the bodies that this node serves."""
+    chosen = names(settings.bodies) or list(site.bodies)
+    for name in chosen:
+        if name not in site.bodies:
+            raise InputError(f"bodies: {settings.site} has no body {name!r}")
+    return replace(site, bodies={name: site.bodies[name] for name in chosen})
+
+
+def range_topics(pattern: str, site: Site) -> dict[str, tuple[str, str]]:
+    """Each sensor_msgs/Range topic with its tag and anchor; none for an empty pattern."""
+    pairs = RangeTopics(pattern).pairs(list(site.body_of_tag()), list(site.anchors)) if pattern else {}
+    return {check_topic(topic): pair for topic, pair in pairs.items()}
