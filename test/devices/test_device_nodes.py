@@ -1,5 +1,6 @@
 """The driver and array nodes as processes, on real rclpy."""
 
+import itertools
 import math
 import random
 import time
@@ -7,10 +8,13 @@ import time
 import pytest
 from device_samples import LEC, NODE_FRAME3
 from fake_devices import FakeDwm1001, degrees_of, heimdall_block, plane_wave, write_sigmf
+from geometry_msgs.msg import PoseWithCovarianceStamped
 from twaa_uwb_localization.msg import Bearing, CorrelationFrame, Ranges
 
+from twaa_uwb_localization.files.site import write_site
 from twaa_uwb_localization.nodes import convert
 from twaa_uwb_localization.nodes.health import ERROR, OK
+from twaa_uwb_localization.site import Beacon, Body, Mount, Site
 
 WAVE = plane_wave(20)
 
@@ -77,6 +81,24 @@ def test_the_driver_uses_the_site_s_ids_and_names_a_stranger(graph, cable, tmp_p
     assert (message.tag, message.anchors) == ("T3", ["A0", "A1", "2"])
     report = graph.diagnostics("driver_node", lambda report: "lacks: 2" in report["message"])
     assert "T3 to A0" in report
+
+
+def test_single_ranges_on_a_cable_become_a_pose(graph, cable, tmp_path):
+    anchors = {"0084": (0, 0, 2.5), "2b7c": (6, 0, 0.3), "C303": (6, 5, 2.5), "1E05": (0, 5, 0.3)}
+    site = tmp_path / "site.yaml"
+    body = Body({"chest": Mount()}, height=(0.0, 2.0))
+    write_site(site, Site({name: Beacon(place) for name, place in anchors.items()}, {"robot": body}))
+    lines = itertools.cycle(
+        f"from: {int(name, 16):X}\t Range: {math.dist(place, (2, 1.5, 0.8)):.2f} m\t RX power: -70.00 dBm\r\n"
+        for name, place in anchors.items()
+    )
+    cable.plug()
+    poses = graph.listen(PoseWithCovarianceStamped, "robot/pose")
+    graph.start("driver_node", device="dw1000", port=cable.path, site=site)
+    graph.start("ranging_node", site=site)
+    graph.start("solver_node", site=site)
+    graph.wait(lambda: cable.send(next(lines).encode()) or len(poses) >= 5)
+    assert convert.xyz(poses[-1].pose.pose.position) == pytest.approx((2, 1.5, 0.8), abs=0.05)
 
 
 def test_the_array_node_waits_for_its_server_and_counts_drops(graph, heimdall):
