@@ -3,7 +3,7 @@ import pytest
 
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.evaluation.comparison import Comparison
-from twaa_uwb_localization.evaluation.metrics import range_errors, true_angles_from_poses
+from twaa_uwb_localization.evaluation.metrics import range_errors, true_angles
 from twaa_uwb_localization.records import Bearings, Fixes, FixStatus, RangeLog, Trajectory
 from twaa_uwb_localization.site import Beacon, Body, Mount, Site
 
@@ -83,8 +83,8 @@ def test_range_errors_use_the_lever_arm_and_the_tags_frame():
 
 
 def test_true_bearings_follow_from_the_true_pose():
-    angles = true_angles_from_poses(bearings([0.0, 0.0], ["G0", "G1"], [0, 0]), SITE, TRUTH)
-    np.testing.assert_allclose(np.degrees(angles), [30, NAN])
+    angles = [true_angles(np.zeros(1), "", gateway, SITE, TRUTH)[0] for gateway in ("G0", "G1", "")]
+    np.testing.assert_allclose(np.degrees(angles), [30, NAN, NAN])
 
 
 def test_bearing_figures():

@@ -8,7 +8,7 @@ from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.evaluation import metrics
 from twaa_uwb_localization.evaluation.metrics import BearingErrors, PositionErrors, RangeErrors, quantile, rms
 from twaa_uwb_localization.evaluation.table import Table, degrees, metres, percent
-from twaa_uwb_localization.files.bearings import angles_at
+from twaa_uwb_localization.files.bearings import angles_at, streams_of
 from twaa_uwb_localization.records import Bearings, Fixes, FixStatus, Floats, RangeLog, Trajectory
 from twaa_uwb_localization.site import Site
 
@@ -39,21 +39,17 @@ class Comparison:
             )
 
     def add_bearings(self, method: str, bearings: Bearings) -> None:
-        if not len(bearings.time):
-            return
-        if self.true_bearings and len(self.true_bearings.time):
+        given = None
+        if self.true_bearings and len(self.true_bearings.time) and len(bearings.time):
             _check_overlap(bearings.time, self.true_bearings.time, method)
-            truth = angles_at(self.true_bearings, bearings.time, bearings.body, bearings.gateway)
-        else:
-            truth = metrics.true_angles_from_poses(bearings, self.site, self.truth)
-        for body in np.unique(bearings.body).tolist():
-            of_body = np.flatnonzero(bearings.body == body)
-            for gateway in np.unique(bearings.gateway[of_body]).tolist():
-                rows = of_body[bearings.gateway[of_body] == gateway]
-                errors = BearingErrors(
-                    bearings.time[rows], bearings.angle[rows], bearings.sigma[rows], truth[rows]
-                )
-                self.bearings.setdefault((body, gateway), {})[method] = errors
+            given = angles_at(self.true_bearings, bearings.time, bearings.body, bearings.gateway)
+        for stream, rows in streams_of(bearings.body, bearings.gateway).items():
+            time = bearings.time[rows]
+            truth = (
+                metrics.true_angles(time, *stream, self.site, self.truth) if given is None else given[rows]
+            )
+            errors = BearingErrors(time, bearings.angle[rows], bearings.sigma[rows], truth)
+            self.bearings.setdefault(stream, {})[method] = errors
 
     def add_ranges(self, label: str, log: RangeLog) -> None:
         errors = metrics.range_errors(log, self.site, self.truth)

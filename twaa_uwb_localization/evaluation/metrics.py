@@ -1,11 +1,12 @@
 """Errors against a truth, which is interpolated to each estimate's stamp. Nothing is aligned or fitted."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 
-from twaa_uwb_localization.records import Bearings, Fixes, FixStatus, Floats, Ints, RangeLog, Trajectory
+from twaa_uwb_localization.records import Fixes, FixStatus, Floats, Ints, RangeLog, Trajectory
 from twaa_uwb_localization.site import Mount, Site
 from twaa_uwb_localization.transforms import compose, inverted, poses_at, rotate, wrapped, yaw_of
 
@@ -89,17 +90,24 @@ class BearingErrors:
         return mean(~np.isnan(self.angle[due] if due.any() else self.angle))
 
 
-def true_angles_from_poses(bearings: Bearings, site: Site, truth: dict[str, Trajectory]) -> Floats:
-    """The angle off the array's broadside, as a linear array sees it; NaN while the gateway is behind."""
-    angles = np.full(len(bearings.time), np.nan)
-    for body, poses in truth.items():
-        for gateway, beacon in site.gateways.items() if has_orientation(poses) else ():
-            rows = (bearings.body == body) | ((bearings.body == "") & (len(site.bodies) == 1))
-            rows &= (bearings.gateway == gateway) | ((bearings.gateway == "") & (len(site.gateways) == 1))
-            seen = _seen_from(poses_at(poses, bearings.time[rows]), site.bodies[body].array, beacon.position)
-            off_broadside = np.arctan2(seen[:, 1], np.hypot(seen[:, 0], seen[:, 2]))
-            angles[rows] = np.where(seen[:, 0] > 0, off_broadside, np.nan)
-    return angles
+def true_angles(time: Floats, body: str, gateway: str, site: Site, truth: dict[str, Trajectory]) -> Floats:
+    """The angle off broadside that a linear array sees from its true pose; NaN with the gateway behind."""
+    body, gateway = body or _only(site.bodies), gateway or _only(site.gateways)
+    if (
+        body not in site.bodies
+        or gateway not in site.gateways
+        or body not in truth
+        or not has_orientation(truth[body])
+    ):
+        return np.full(len(time), np.nan)
+    x, y, z = _seen_from(
+        poses_at(truth[body], time), site.bodies[body].array, site.gateways[gateway].position
+    ).T
+    return np.where(x > 0, np.arctan2(y, np.hypot(x, z)), np.nan)
+
+
+def _only(names: Collection[str]) -> str:
+    return next(iter(names)) if len(names) == 1 else ""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The report's figures. Each draws into an empty matplotlib figure."""
 
+import math
 from collections.abc import Iterable, Mapping
 from itertools import cycle
 from typing import Any
@@ -161,9 +162,12 @@ def _legend(figure: Figure, names: Iterable[str], truth: bool = False) -> None:
     entries = [*zip(names, cycle(COLORS)), *([("truth", INK)] if truth else [])]
     handles = [Line2D([], [], color=color, lw=2) for _, color in entries]
     # The space keeps matplotlib from hiding a name that starts with an underscore.
-    figure.legend(
-        handles, [" " + _short(name, 40) for name, _ in entries], loc="outside lower center", ncols=6
-    )
+    labels = [" " + _short(name, 32) for name, _ in entries]
+    columns = max(1, 120 // (max(map(len, labels)) + 8))
+    figure.legend(handles, labels, loc="lower center", ncols=columns)
+    # Matplotlib 3.6, which Ubuntu 24.04 has, cannot make room for a figure's legend by itself.
+    room = (0.12 + 0.2 * math.ceil(len(labels) / columns)) / figure.get_figheight()
+    figure.set_layout_engine("constrained", rect=(0, room, 1, 1 - room))
 
 
 def _short(name: str, most: int = 16) -> str:

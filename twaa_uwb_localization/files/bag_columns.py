@@ -14,7 +14,7 @@ from twaa_uwb_localization.files.bag_clocks import Clock, choose_times
 from twaa_uwb_localization.files.bags import Bag
 from twaa_uwb_localization.files.bearings import sorted_bearings
 from twaa_uwb_localization.files.ranges import in_time_order
-from twaa_uwb_localization.files.tables import NameColumn, TooManyNames
+from twaa_uwb_localization.files.tables import LimitError, NameColumn
 from twaa_uwb_localization.records import Bearings, BearingStatus, Fixes, FixStatus, Floats, RangeLog
 from twaa_uwb_localization.share import PACKAGE
 
@@ -57,7 +57,7 @@ def collect(bag: Bag, collectors: Iterable[Collector | None], receive_times: boo
         try:
             for collector in by_topic[topic]:
                 collector.take(data, received * 1e-9)
-        except TooManyNames:
+        except LimitError:
             raise
         except ValueError as error:
             skipped[topic] += 1

@@ -91,6 +91,8 @@ class Bag:
             for topic in (exact, exact[1:]):
                 if topic in self.topics and self.topics[topic].type in types:
                     return topic
+        if name.startswith("/"):
+            return None
         below = [
             topic
             for topic, held in self.topics.items()

@@ -6,7 +6,7 @@ import numpy as np
 
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.files.tables import TEXT, name_cells, read_table, write_rows, writing_table
-from twaa_uwb_localization.records import Bearings, BearingStatus, Bools, Floats, Names, Trajectory
+from twaa_uwb_localization.records import Bearings, BearingStatus, Floats, Ints, Names, Trajectory
 from twaa_uwb_localization.site import IDENTITY
 from twaa_uwb_localization.transforms import poses_at
 
@@ -48,19 +48,34 @@ def write_bearings(path: Path, bearings: Bearings) -> None:
         write_rows(file, columns)
 
 
-def angles_at(truth: Bearings, time: Floats, body: Names, gateway: Names) -> Floats:
-    """The true angle for each row, interpolated; NaN where there is none. An empty name matches any."""
-    angles = np.full(len(time), np.nan)
-    for true_body, true_gateway in set(zip(truth.body.tolist(), truth.gateway.tolist(), strict=True)):
-        known = (truth.body == true_body) & (truth.gateway == true_gateway)
-        asked = _matches(body, true_body, truth.body) & _matches(gateway, true_gateway, truth.gateway)
-        angles[asked] = _interpolate(truth.time[known], truth.angle[known], time[asked])
+def streams_of(bodies: Names, gateways: Names) -> dict[tuple[str, str], Ints]:
+    """The rows of each pair of body and gateway."""
+    order = np.lexsort((gateways, bodies))
+    body, gateway = bodies[order], gateways[order]
+    starts = np.flatnonzero((body[1:] != body[:-1]) | (gateway[1:] != gateway[:-1])) + 1
+    return {
+        (str(bodies[rows[0]]), str(gateways[rows[0]])): rows for rows in np.split(order, starts) if len(rows)
+    }
+
+
+def angles_at(truth: Bearings, time: Floats, bodies: Names, gateways: Names) -> Floats:
+    """The true angle for each row, interpolated; NaN where there is none.
+
+    An empty name matches any, where that leaves no choice.
+    """
+    angles, known = np.full(len(time), np.nan), streams_of(truth.body, truth.gateway)
+    for stream, rows in streams_of(bodies, gateways).items():
+        matches = (
+            [stream] if stream in known else [true for true in known if all(map(_may_equal, true, stream))]
+        )
+        if len(matches) == 1:
+            true_rows = known[matches[0]]
+            angles[rows] = _interpolate(truth.time[true_rows], truth.angle[true_rows], time[rows])
     return angles
 
 
-def _matches(names: Names, name: str, all_true: Names) -> Bools:
-    unnamed = (names == "") & np.all(all_true == name)  # only where that leaves no choice
-    return (names == name) | unnamed | (name == "")
+def _may_equal(first: str, second: str) -> bool:
+    return first == second or not first or not second
 
 
 def _interpolate(known: Floats, angles: Floats, times: Floats) -> Floats:

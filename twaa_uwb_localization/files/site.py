@@ -10,7 +10,7 @@ import yaml
 
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.files.atomic import replacing
-from twaa_uwb_localization.files.text import open_text
+from twaa_uwb_localization.files.text import MAX_NAME, open_text
 from twaa_uwb_localization.site import IDENTITY, Beacon, Body, Mount, Site
 
 MAX_CHARACTERS = 2_000_000
@@ -18,7 +18,6 @@ MAX_DEPTH = 12
 MAX_BEACONS = 2000  # anchors, and gateways
 MAX_BODIES = 2000
 MAX_TAGS = 64  # per body
-MAX_NAME = 200  # characters
 MAX_COORDINATE = 1e8  # m; UTM and earth-centred coordinates fit
 
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)

@@ -14,6 +14,7 @@ from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.files.atomic import replacing
 from twaa_uwb_localization.files.header import Header, find_header
 from twaa_uwb_localization.files.text import (
+    MAX_NAME,
     cell_to_name,
     lines_of,
     name_to_cell,
@@ -30,8 +31,8 @@ TEXT = "text"  # in place of a unit
 _BATCH = 500  # rows; so few stay in the processor's cache
 
 
-class TooManyNames(InputError):
-    pass
+class LimitError(InputError):
+    """Unlike one bad message, this ends the reading of a bag."""
 
 
 class NameColumn:
@@ -51,8 +52,10 @@ class NameColumn:
         self.indices.append(self._index(name))
 
     def _index(self, name: str) -> int:
+        if len(name) > MAX_NAME:
+            raise LimitError(f"the id {name[:40]!r}... is longer than {MAX_NAME} characters")
         if len(self._names) >= MAX_NAMES and name not in self._names:
-            raise TooManyNames(f"more than {MAX_NAMES:,} different ids in one column, the last {name[:40]!r}")
+            raise LimitError(f"more than {MAX_NAMES:,} different ids in one column, the last {name[:40]!r}")
         return self._names.setdefault(name, len(self._names))
 
     def extend(self, cells: Sequence[str]) -> None:
@@ -139,16 +142,25 @@ def parse_cells(
             return values
     except ValueError:
         pass
-    parse: Callable[[str, bool], float] = parse_time if name == "time" else parse_number
+    decimal_marks = _decimal_marks(cells, separator)
+    parse = parse_time if name == "time" else parse_number
     values = []
     for cell, line in zip(cells, lines, strict=True):
         try:
-            values.append(parse(cell, separator != ","))
+            values.append(parse(cell, decimal_marks))
             if name == "time" and not abs(values[-1]) <= MAX_TIME:
                 raise ValueError("is not a time in seconds")
         except ValueError as error:
             raise InputError(f"{path}, line {line}: {name} {cell.strip()[:40]!r} {error}") from None
     return values
+
+
+def _decimal_marks(cells: Sequence[str], separator: str) -> str:
+    """The marks that can be trusted to start decimals: none in a column that ends its numbers both ways."""
+    if separator == ",":
+        return "."
+    last_marks = {max(".,", key=cell.rfind) for cell in cells if "." in cell or "," in cell}
+    return "".join(last_marks) if len(last_marks) == 1 else ""
 
 
 @contextmanager

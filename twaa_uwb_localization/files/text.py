@@ -11,6 +11,7 @@ from typing import TextIO
 from twaa_uwb_localization.errors import InputError
 
 MAX_LINE = 10_000  # characters
+MAX_NAME = 200  # characters in an id
 
 _UNKNOWN = {"", "-", "na", "n/a", "#n/a", "null", "none"}
 _GROUPING = re.compile(r"(?<=\d)[\s'\N{RIGHT SINGLE QUOTATION MARK}](?=\d{3}(?!\d))")
@@ -36,26 +37,29 @@ def lines_of(file: TextIO, path: Path) -> Iterator[str]:
         yield from lines
 
 
-def parse_number(cell: str, comma_is_decimal: bool = True) -> float:
-    """A number as people and spreadsheets spell it; NaN for an empty cell. Raises ValueError."""
+def parse_number(cell: str, decimal_marks: str) -> float:
+    """A number as people and spreadsheets spell it; NaN for an empty cell. Raises ValueError.
+
+    1.234 and 1,234 are read only if their mark is one of `decimal_marks`.
+    """
     text = _GROUPING.sub("", cell.strip().replace("\N{MINUS SIGN}", "-"))
     if text.lower() in _UNKNOWN:
         return math.nan
     if grouped := _GROUPED.fullmatch(text):
         if grouped[2] or grouped[3]:
             text = text.replace(grouped[1], "")
-        elif grouped[1] == "," and not comma_is_decimal:
-            raise ValueError("could hold a decimal comma or a thousands separator: use a point for decimals")
+        elif grouped[1] not in decimal_marks:
+            raise ValueError("could hold decimals or thousands: use points for decimals, and no other mark")
     try:
         return float(int(text, 16) if text[:2].lower() == "0x" else text.replace(",", "."))
     except (ValueError, OverflowError):
         raise ValueError("is not a number") from None
 
 
-def parse_time(cell: str, comma_is_decimal: bool = True) -> float:
+def parse_time(cell: str, decimal_marks: str) -> float:
     """Seconds, or an ISO 8601 date and time, which is UTC unless it names an offset."""
     if ":" not in cell:
-        return parse_number(cell, comma_is_decimal)
+        return parse_number(cell, decimal_marks)
     try:
         moment = datetime.fromisoformat(cell.strip())
     except ValueError:
