@@ -39,18 +39,18 @@ jobs:
           source /opt/ros/jazzy/setup.bash
           apt-get update && apt-get install -y python3-venv
           rosdep update && rosdep install -y --ignore-src --from-paths src
-          python3 -m venv --system-site-packages ~/twaa-venv
-          ~/twaa-venv/bin/pip install -r src/twaa_uwb_localization/requirements.txt
+          python3 -m venv --system-site-packages /opt/twaa-venv
+          /opt/twaa-venv/bin/pip install -r src/twaa_uwb_localization/requirements.txt
       - name: Build
         run: |
           source /opt/ros/jazzy/setup.bash
           colcon build --packages-select twaa_uwb_localization
       - name: Run the demo
         run: |
-          source install/setup.bash && source ~/twaa-venv/bin/activate
+          source install/setup.bash && source /opt/twaa-venv/bin/activate
           twaa-uwb demo
       - name: Test, launch files included
         run: |
-          source install/setup.bash && source ~/twaa-venv/bin/activate
+          source install/setup.bash && source /opt/twaa-venv/bin/activate
           python3 -c "import launch_ros"
           cd src/twaa_uwb_localization && PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python3 -m pytest

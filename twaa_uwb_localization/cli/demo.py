@@ -116,16 +116,13 @@ def _failure(node: NodeProcess) -> InputError:
 
 def _check_replaceable(out: Path) -> None:
     taken = [name for name in (BAG, REPORT, RECEIPT) if (out / name).exists() or (out / name).is_symlink()]
-    if taken and not ((out / RECEIPT).is_file() and _is_subset(_checksums(out), (out / RECEIPT).read_text())):
+    written = (out / RECEIPT).read_text(errors="replace").splitlines() if (out / RECEIPT).is_file() else []
+    if taken and not set(_checksums(out).splitlines()) <= set(written):
         raise InputError(f"{out / taken[0]} exists, and is not as a demo left it: choose another --out")
 
 
-def _is_subset(found: str, written: str) -> bool:
-    return set(found.splitlines()) <= set(written.splitlines())
-
-
 def _checksums(out: Path) -> str:
-    lines = []
+    lines = ["# What twaa-uwb demo wrote here, and may replace.\n"]
     for path in filter(Path.is_file, [out / REPORT, out / BAG, *sorted((out / BAG).rglob("*"))]):
         with path.open("rb") as file:
             lines.append(f"{file_digest(file, 'sha256').hexdigest()}  {path.relative_to(out)}\n")

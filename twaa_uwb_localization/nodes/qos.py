@@ -2,7 +2,7 @@
 
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-DEPTH = 4000  # over a second of data at the highest supported rate
+DEPTH = 20_000  # deep enough that under overload the node drops, and counts, before the middleware does
 
 STREAM = QoSProfile(depth=DEPTH)
 LOSSY_STREAM = QoSProfile(depth=DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)

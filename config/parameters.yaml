@@ -1,0 +1,226 @@
+# Every parameter of every node, at its default. Copy this file, keep what you change, and pass it as
+# params_file:=FILE to a launch file, or as --ros-args --params-file FILE to a node.
+# A launch argument that is not empty takes precedence.
+
+/**/array_node:
+  ros__parameters:
+    # the receiver channel of each element along +y, such as 3,2,1,0; if empty, all in order
+    channels: ""
+    # samples averaged in a frame (1 to 1000000)
+    snapshots: 300
+    # HOST:PORT of a Heimdall server (its port is 5000), or a SigMF recording
+    source: ""
+    # gap between elements; the least, if it varies [m] (0 to 100)
+    spacing: 0.0
+    # greatest gap; 0 for a rigid array [m] (0 to 100)
+    spacing_max: 0.0
+    # of the signal; 0 for the source's own [Hz] (0 to 1e+12)
+    frequency: 0.0
+    # most frames to publish [Hz] (0.01 to 10000)
+    frame_rate: 100.0
+    # silence after which to connect again [s] (0.1 to 3600)
+    timeout: 5.0
+    # use the server's stamps as they are: its clock agrees with ours
+    receiver_clock: false
+    # who carries the array, as named in the site file
+    body: ""
+    # the transmitter that is heard, as named in the site file
+    gateway: ""
+    # the array's tf frame
+    frame_id: "array"
+
+/**/doa_node:
+  ros__parameters:
+    # how a matrix becomes a bearing (hsnn_soft, hsnn, mlp, root_music)
+    method: "hsnn_soft"
+    # hsnn only: frames that must agree on the sector (1 to 1000)
+    window: 3
+    # a folder written by `train`; if empty, the shipped models
+    models: ""
+    # give no bearing without a signal; off, as in the paper, noise has one too
+    gate: true
+    # how long a bearing outlives its signal [s] (0 to 60)
+    hold: 0.5
+    # coherence between channels that the receiver shows with no signal (0 to 0.9)
+    min_coherence: 0.005
+    # drop and count a message that has queued this long [s] (0.01 to 3600)
+    max_delay: 1.0
+
+/**/driver_node:
+  ros__parameters:
+    # the family of the UWB device (dwm1001, dwm3001, linktrack, mauwb, dw1000, trek1000)
+    device: ""
+    # its serial port, such as /dev/ttyACM0
+    port: ""
+    # its baud rate; 0 for the family's default (0 to 12000000)
+    baud: 0
+    # a site file, whose spelling of the ids is used
+    site: ""
+    # id of a tag that does not name itself; if empty, the site's only tag, or T0
+    tag: ""
+    # dwm3001 only: addresses to range to, such as 1,2,3,4; if empty, as saved
+    anchors: ""
+
+/**/marker_node:
+  ros__parameters:
+    # the site file, or a bag that holds one
+    site: ""
+    # the bodies to serve, such as robot,cart; if empty, all
+    bodies: ""
+    # how often the markers are drawn [Hz] (0.1 to 100)
+    marker_rate: 10.0
+    # length of each body's trail [s] (0 to 3600)
+    trail: 20.0
+    # drop and count a message that has queued this long [s] (0.01 to 3600)
+    max_delay: 1.0
+
+/**/player_node:
+  ros__parameters:
+    # start once these nodes are up, such as ranging_node,solver_node
+    wait_for: ""
+    # speed of the published clock against real time (0.01 to 100)
+    rate: 1.0
+    # the bag to play
+    bag: ""
+    # start again at the end
+    loop: false
+    # play recorded bearings even if the bag holds their frames
+    play_bearings: false
+    # leave out map to odom, because the solver will publish it
+    skip_map_to_odom: false
+    # replace every stamp by the time at which it was recorded
+    receive_times: false
+    # the site file, or a bag that holds one
+    site: ""
+    # the bodies to serve, such as robot,cart; if empty, all
+    bodies: ""
+
+/**/ranging_node:
+  ros__parameters:
+    # the site file, or a bag that holds one
+    site: ""
+    # the bodies to serve, such as robot,cart; if empty, all
+    bodies: ""
+    # the longest a range waits for a bearing that is due [s] (0 to 60)
+    bearing_wait: 0.05
+    # sensor_msgs/Range topics, such as /uwb/{tag}/{anchor}/range
+    range_topics: ""
+    # a range model from `calibrate`; if empty, ranges pass through
+    model: ""
+    # the longest a range waits for a late orientation [s] (0 to 60)
+    orientation_wait: 0.5
+    # least noise of one range [m] (0.001 to 10)
+    range_sigma: 0.04
+    # longer ranges are rejected [m] (1 to 10000)
+    max_range: 300.0
+    # the longest a round may last [s] (0.001 to 10)
+    round_timeout: 0.25
+    # let the tracker learn the anchors' range offsets
+    learn_offsets: true
+    # model applies the named model, if any; range_bias applies the DW1000 maker's table (model, range_bias, none)
+    correction: "model"
+    # drop and count a message that has queued this long [s] (0.01 to 3600)
+    max_delay: 1.0
+
+/**/recorder_node:
+  ros__parameters:
+    # sensor_msgs/Range topics, such as /uwb/{tag}/{anchor}/range
+    range_topics: ""
+    # the bag to write: a folder that does not exist yet
+    bag: ""
+    # further topics to record, such as /mocap/pose,/imu
+    topics: ""
+    # the site file, or a bag that holds one
+    site: ""
+    # the bodies to serve, such as robot,cart; if empty, all
+    bodies: ""
+
+/**/sim_node:
+  ros__parameters:
+    # start once these nodes are up, such as ranging_node,solver_node
+    wait_for: ""
+    # speed of the published clock against real time (0.01 to 100)
+    rate: 1.0
+    # the site file, or a bag that holds one
+    site: ""
+    # the bodies to serve, such as robot,cart; if empty, all
+    bodies: ""
+    # end after this long; 0 to walk on [s] (0 to 1000000000)
+    duration: 0.0
+    # publish /clock, for nodes on simulated time
+    publish_clock: false
+    # seed of the radios' own errors, which last between walks (0 to 2147483647)
+    hardware_seed: 0
+    # white noise of a range [m] (0 to 10)
+    range_noise: 0.025
+    # share of unblocked ranges that are lost (0 to 1)
+    range_loss: 0.02
+    # mean offset that each radio adds [m] (-10 to 10)
+    device_offset: 0.06
+    # spread of that offset among radios [m] (0 to 10)
+    device_spread: 0.06
+    # range error that depends on the place [m] (0 to 10)
+    multipath: 0.03
+    # ranges depend on the anchor's direction from the tag
+    orientation_bias: true
+    # strong signals read short
+    level_bias: true
+    # ranges to anchors behind a tag are longer, weaker and often lost
+    body_blocking: true
+    # seed of the walk and of all noise (0 to 2147483647)
+    seed: 0
+    # walking pace [m/s] (0.01 to 10)
+    speed: 1.2
+    # rounds of each tag; 0 for none [Hz] (0 to 1000)
+    range_rate: 20.0
+    # rate of the truth and the orientation [Hz] (1 to 1000)
+    pose_rate: 100.0
+    # what an IMU tells: nothing, a yaw with an unknown drifting offset, or the yaw in the site (none, relative, site)
+    orientation: "none"
+    # its noise about each axis [rad] (0 to 1)
+    orientation_noise: 0.01
+    # drift of a relative yaw [rad/s] (-1 to 1)
+    yaw_drift: 0.002
+    # frames from each gateway; 0 for none [Hz] (0 to 10000)
+    frame_rate: 100.0
+    # signal-to-noise ratio at the array [dB] (-40 to 60)
+    snr: 0.0
+    # how long a crumple lasts; 0 redraws it every frame [s] (0 to 1000000)
+    cloth_memory: 1.0
+    # elements of the array (2 to 8)
+    elements: 4
+    # least gap between elements [wavelengths] (0.01 to 0.5)
+    spacing_min: 0.3
+    # greatest gap between elements [wavelengths] (0.01 to 0.5)
+    spacing_max: 0.5
+    # greatest gain error of an element [dB] (0 to 40)
+    gain_error: 10.0
+    # samples averaged in a frame (1 to 1000000)
+    snapshots: 300
+
+/**/solver_node:
+  ros__parameters:
+    # the site file, or a bag that holds one
+    site: ""
+    # the bodies to serve, such as robot,cart; if empty, all
+    bodies: ""
+    # the longest a range waits for a bearing that is due [s] (0 to 60)
+    bearing_wait: 0.05
+    # least noise of one range [m] (0.001 to 10)
+    range_sigma: 0.04
+    # longer ranges are rejected [m] (1 to 10000)
+    max_range: 300.0
+    # the longest a round may last [s] (0.001 to 10)
+    round_timeout: 0.25
+    # let the tracker learn the anchors' range offsets
+    learn_offsets: true
+    # tracker filters over time; ls solves each round alone (tracker, ls)
+    method: "tracker"
+    # publish each body's fix as the frame BODY_uwb
+    publish_tf: true
+    # be the robot's localiser: publish map to odom
+    publish_map_to_odom: false
+    # how far ahead map to odom is dated, so that it can be looked up [s] (0 to 10)
+    transform_tolerance: 0.2
+    # drop and count a message that has queued this long [s] (0.01 to 3600)
+    max_delay: 1.0

@@ -1,0 +1,88 @@
+"""The launch files, wherever a full ROS 2 install provides launch_ros."""
+
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+from geometry_msgs.msg import PoseWithCovarianceStamped
+from node_support import PLACE, place_of, round_at, write_site
+from twaa_uwb_localization.msg import Bearing, Ranges
+
+from twaa_uwb_localization.files.bags import Bag
+from twaa_uwb_localization.share import share_folder
+
+pytest.importorskip("launch_ros", reason="needs a full ROS 2 install")
+
+# What `ros2 launch FILE NAME:=VALUE ...` does.
+LAUNCH = """
+import sys
+from launch import LaunchDescription, LaunchService
+from launch.actions import IncludeLaunchDescription
+arguments = [tuple(word.split(":=", 1)) for word in sys.argv[2:]]
+service = LaunchService(noninteractive=True)
+include = IncludeLaunchDescription(sys.argv[1], launch_arguments=arguments)
+service.include_launch_description(LaunchDescription([include]))
+sys.exit(service.run())
+"""
+
+
+@contextmanager
+def launched(graph, name, **arguments):
+    words = [f"{key}:={value}" for key, value in ({"rviz": False} | arguments).items()]
+    command = [sys.executable, "-P", "-c", LAUNCH, share_folder() / "launch" / f"{name}.launch.py", *words]
+    log = graph.folder / f"{name}.log"
+    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
+        try:
+            yield process
+        finally:
+            process.send_signal(signal.SIGINT)
+            process.wait()
+            print(log.read_text())
+    assert process.returncode == 0 and "Traceback" not in log.read_text()
+
+
+def node_names(graph):
+    return set(graph.probe.get_node_names()) - {"probe"}
+
+
+def test_a_simulation_is_recorded_in_a_namespace_and_replayed(graph, tmp_path):
+    first, second = tmp_path / "first", tmp_path / "second"
+    with launched(
+        graph, "simulation", namespace="lab", record=first, duration=3, use_sim_time=True
+    ) as launch:
+        graph.wait(lambda: launch.poll() is not None)
+    with launched(graph, "replay", namespace="lab", bag=first, record=second, rate=2) as launch:
+        graph.wait(lambda: launch.poll() is not None)
+    for path in (first, second):
+        with Bag(path) as bag:  # the end of a launch stops all nodes at once, which may cut the tail
+            assert 30 < bag.topics["/lab/wearer/pose"].count <= 60
+            assert 450 < bag.topics["/lab/bearing"].count <= 900
+
+
+def test_the_direction_half_runs_alone(graph):
+    bearings = graph.listen(Bearing, "bearing")
+    with launched(graph, "simulation", uwb=False):
+        graph.wait(lambda: any(bearing.status == Bearing.TRACKING for bearing in bearings))
+        assert node_names(graph) == {"sim_node", "doa_node", "marker_node"}
+
+
+def test_the_position_half_runs_in_a_robots_stack(graph, tmp_path):
+    poses = graph.listen(PoseWithCovarianceStamped, "robot/pose")
+    parameters = tmp_path / "parameters.yaml"
+    parameters.write_text("/**/solver_node: {ros__parameters: {site: overridden.yaml, publish_tf: false}}")
+    with launched(graph, "localization", site=write_site(tmp_path), doa=False, params_file=parameters):
+        ranges = graph.publisher(Ranges, "ranges")
+        graph.probe.create_timer(0.1, lambda: ranges.publish(round_at(0.0)))
+        assert place_of(graph.wait(lambda: poses)[0]) == pytest.approx(PLACE, abs=0.01)
+        assert "doa_node" not in node_names(graph)
+
+
+def test_hardware_names_a_missing_port(graph, tmp_path):
+    port = tmp_path / "ttyACM0"
+    device = {"device": "dwm3001", "port": port, "anchors": "1,2,3,4", "tag": "010"}
+    with launched(graph, "hardware", site=write_site(tmp_path), **device):
+        graph.diagnostics("driver_node", lambda report: str(port) in report["message"])
+        graph.diagnostics("solver_node")
+        assert not node_names(graph) & {"array_node", "doa_node"}

@@ -1,0 +1,84 @@
+import math
+
+import numpy as np
+import pytest
+from node_support import ANCHORS, PLACE, round_at, write_site
+from rclpy.qos import QoSProfile
+from twaa_uwb_localization.msg import Bearing, Fix, Ranges
+from visualization_msgs.msg import Marker, MarkerArray
+
+from twaa_uwb_localization.doa.beam import beam_weights
+from twaa_uwb_localization.nodes import convert, shapes
+
+
+def layer(picture, name):
+    return [marker for marker in picture.markers if marker.ns == name and marker.action == Marker.ADD]
+
+
+def fix_at(time, yaw=math.nan, covariance=(0.01, 0.01, 0.01)):
+    return Fix(
+        header=convert.header(time, "map"),
+        body="robot",
+        status=Fix.OK,
+        position=np.array(PLACE),
+        covariance=np.diag(covariance).ravel(),
+        yaw=yaw,
+        yaw_sigma=0.1,
+        rejected=["A1"],
+    )
+
+
+def test_it_listens_only_while_watched_and_a_late_subscriber_gets_the_anchors(graph, tmp_path):
+    node = graph.start("marker_node", site=write_site(tmp_path))
+    graph.diagnostics("marker_node")
+    assert graph.probe.count_subscribers("/ranges_corrected") == 0
+
+    pictures = []
+    watcher = graph.probe.create_subscription(MarkerArray, "markers", pictures.append, QoSProfile(depth=5))
+    graph.wait(lambda: pictures and graph.probe.count_subscribers("/ranges_corrected"))
+    assert {marker.text for marker in layer(pictures[0], "anchors")} - {""} == set(ANCHORS)
+
+    graph.probe.destroy_subscription(watcher)
+    graph.wait(lambda: not graph.probe.count_subscribers("/ranges_corrected"))
+    graph.stop(node)
+
+
+def test_the_picture_shows_every_layer_and_forgets_what_stops(graph, tmp_path):
+    graph.start("marker_node", site=write_site(tmp_path))
+    pictures = graph.listen(MarkerArray, "markers")
+    fixes, ranges = graph.publisher(Fix, "robot/fix"), graph.publisher(Ranges, "ranges_corrected")
+    bearings = graph.publisher(Bearing, "bearing")
+    angle, yaw, stamps = math.radians(30), 1.0, iter(np.arange(100, 10_000, 0.2))
+
+    def publish():
+        head, weights = convert.header(next(stamps), "array"), beam_weights(angle, 4, 0.5)
+        fixes.publish(fix_at(convert.seconds(head.stamp), yaw))
+        ranges.publish(round_at(100.0))
+        bearings.publish(
+            convert.bearing_message(head, "", "", Bearing.TRACKING, angle, weights=weights, spacing=0.5)
+        )
+
+    timer = graph.probe.create_timer(0.05, publish)
+    wanted = ("position", "uncertainty", "heading", "trail", "ranges", "bearing", "beam")
+    graph.wait(lambda: pictures and all(layer(pictures[-1], name) for name in wanted))
+    picture = pictures[-1]
+    timer.cancel()
+
+    for name in ("bearing", "beam"):
+        reach = np.array([convert.xyz(point) for point in layer(picture, name)[0].points]) - PLACE
+        x, y, _ = reach[np.argmax(np.linalg.norm(reach, axis=1))]
+        assert math.atan2(y, x) == pytest.approx(yaw + angle, abs=1e-6)
+    kept, rejected = layer(picture, "ranges")
+    assert len(kept.points) == 10 and convert.xyz(rejected.points[0]) == ANCHORS["A1"]
+    assert convert.xyz(kept.points[1]) == pytest.approx(PLACE)
+    graph.wait(
+        lambda: any(m.ns == "bearing" and m.action == Marker.DELETE for p in pictures for m in p.markers)
+    )
+
+
+def test_the_ellipsoid_is_longest_where_the_fix_is_least_sure():
+    (ellipsoid,) = [
+        m for m in shapes.position(fix_at(1.0, covariance=(0.01, 1.0, 0.04))) if m.ns == "uncertainty"
+    ]
+    axes = shapes.Rotation.from_quat(convert.xyzw(ellipsoid.pose.orientation)).as_matrix()
+    assert np.abs(axes @ convert.xyz(ellipsoid.scale)) == pytest.approx(2 * 2.796 * np.array([0.1, 1.0, 0.2]))

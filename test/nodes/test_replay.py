@@ -1,0 +1,127 @@
+"""Bags through the recorder, the player and the live nodes."""
+
+import numpy as np
+import pytest
+from geometry_msgs.msg import PoseWithCovarianceStamped
+from node_support import DEMO_MODEL, DEMO_SITE, PATIENT, round_at, tf_at, time_of, write_site
+from rclpy.serialization import serialize_message
+from rosgraph_msgs.msg import Clock
+from tf2_msgs.msg import TFMessage
+from twaa_uwb_localization.msg import Fix, Ranges
+
+from twaa_uwb_localization.cli.main import main
+from twaa_uwb_localization.files.bags import Bag, BagWriter
+from twaa_uwb_localization.files.positions import read_positions
+from twaa_uwb_localization.nodes import convert, qos
+from twaa_uwb_localization.nodes.kinds import type_name
+
+
+def write_bag(path, messages):
+    with BagWriter(path) as bag:
+        for time, topic, message in messages:
+            bag.add_topic(topic, type_name(type(message)), latched=topic == "/tf_static")
+            bag.write(topic, round(time * 1e9), serialize_message(message))
+    return path
+
+
+def replay(graph, bag, body, nodes, **shared):
+    """The fixes that the live nodes make of a bag."""
+    fixes = graph.listen(Fix, f"{body}/fix")
+    running = [
+        graph.start(name, use_sim_time=True, **PATIENT, **shared, **own) for name, own in nodes.items()
+    ]
+    graph.wait_for_publisher(f"{body}/fix")
+    player = graph.start("player_node", bag=bag, rate=3, wait_for=",".join(nodes), **shared)
+    assert graph.wait_for_exit(player) == 0, player.output
+    for node in running:
+        graph.stop(node)
+    return fixes
+
+
+def rms_against_locate(graph, fixes, body, tmp_path, *arguments):
+    assert main(["locate", *map(str, arguments), "--out", str(tmp_path / "offline.csv")]) == 0
+    offline = read_positions(tmp_path / "offline.csv")[body]
+    graph.wait(lambda: fixes and time_of(fixes[-1]) > offline.time[-1] - 1e-4, "the last fix")
+    assert len(fixes) == pytest.approx(len(offline.time), rel=0.05)
+    times, live = [time_of(fix) for fix in fixes], np.array([fix.position for fix in fixes])
+    expected = np.column_stack([np.interp(times, offline.time, axis) for axis in offline.position.T])
+    squares = np.sum((live - expected) ** 2, axis=1)
+    assert np.isfinite(squares).mean() > 0.95
+    return np.sqrt(np.nanmean(squares))
+
+
+@pytest.mark.parametrize("orientation", ["none", "relative"])
+def test_a_simulated_bag_gives_the_same_positions_live_and_offline(graph, tmp_path, orientation):
+    bag, readers = tmp_path / "bag", {"doa_node": {}, "recorder_node": {"bag": tmp_path / "bag"}}
+    nodes = [graph.start(name, site=DEMO_SITE, use_sim_time=True, **own) for name, own in readers.items()]
+    walk = {"duration": 6, "rate": 3, "publish_clock": True, "orientation": orientation}
+    assert (
+        graph.wait_for_exit(graph.start("sim_node", site=DEMO_SITE, wait_for=",".join(readers), **walk)) == 0
+    )
+    for node in nodes:
+        graph.stop(node)
+
+    live = {"doa_node": {}, "ranging_node": {"model": DEMO_MODEL}, "solver_node": {}}
+    fixes = replay(graph, bag, "wearer", live, site=DEMO_SITE)
+    assert (
+        rms_against_locate(graph, fixes, "wearer", tmp_path, bag, "--site", DEMO_SITE, "--model", DEMO_MODEL)
+        < 0.01
+    )
+
+
+def test_a_foreign_bag_gives_the_same_positions_live_and_offline(graph, tmp_path, recordings):
+    bag, site = recordings / "bags" / "tiers-parallel1", recordings / "uwb" / "tiers-parallel1" / "site.yaml"
+    pattern = "/uwb/tof/{tag}/{anchor}/distance"
+    fixes = replay(
+        graph, bag, "robot", {"ranging_node": {"range_topics": pattern}, "solver_node": {}}, site=site
+    )
+    assert (
+        rms_against_locate(graph, fixes, "robot", tmp_path, bag, "--site", site, "--range-topics", pattern)
+        < 0.01
+    )
+
+
+def test_the_player_leaves_out_results_latches_static_frames_and_loops(graph, tmp_path):
+    messages = [
+        (100.0, "/tf_static", tf_at(0, parent="base_link", child="imu")),
+        (100.0, "/tf_static", tf_at(0, parent="base_link", child="laser")),
+        (100.1, "/tf", tf_at(100.1, parent="map", child="robot_uwb")),
+        (100.1, "/tf", tf_at(100.1, parent="map", child="odom")),
+        (100.1, "/tf", tf_at(100.1)),
+        (100.2, "/ranges", round_at(0.0)),
+        (100.2, "/ranges_corrected", round_at(100.2)),
+        (100.2, "/robot/fix", Fix()),
+        (100.2, "/robot/pose", PoseWithCovarianceStamped()),
+        (100.2, "/amcl_pose", PoseWithCovarianceStamped()),
+    ]
+    ranges, tf, clock = (
+        graph.listen(Ranges, "ranges"),
+        graph.listen(TFMessage, "/tf"),
+        graph.listen(Clock, "/clock"),
+    )
+    player = graph.start(
+        "player_node", bag=write_bag(tmp_path / "bag", messages), loop=True, skip_map_to_odom=True
+    )
+    graph.wait(lambda: len(ranges) > 2 and tf and clock and graph.probe.count_publishers("/amcl_pose"))
+
+    assert time_of(ranges[0]) == pytest.approx(100.2)  # the missing stamp is the receive time
+    assert all(100 <= convert.seconds(tick.clock) < 101 for tick in clock)
+    assert {link.child_frame_id for message in tf for link in message.transforms} == {"base_link"}
+    assert not any(map(graph.probe.count_publishers, ["/ranges_corrected", "/robot/fix", "/robot/pose"]))
+    static = graph.listen(TFMessage, "/tf_static", qos.STATIC_TF)
+    assert [link.child_frame_id for link in graph.wait(lambda: static)[0].transforms] == ["imu", "laser"]
+    graph.stop(player)
+
+
+def test_ctrl_c_leaves_a_readable_bag_with_further_topics(graph, tmp_path):
+    recorder = graph.start("recorder_node", bag=tmp_path / "bag", site=write_site(tmp_path), topics="/slam")
+    ranges, slam = graph.publisher(Ranges, "ranges"), graph.publisher(PoseWithCovarianceStamped, "/slam")
+    graph.diagnostics("recorder_node")
+    for step in range(200):
+        ranges.publish(round_at(100 + step))
+    slam.publish(PoseWithCovarianceStamped())
+    graph.diagnostics("recorder_node", lambda r: (r["received ranges"], r["received /slam"]) == ("200", "1"))
+    graph.stop(recorder)
+    with Bag(tmp_path / "bag") as bag:
+        stamps = [time_of(bag.decode(topic, data)) for topic, _, data in bag.messages(["/ranges"])]
+        assert stamps == list(range(100, 300)) and bag.topics["/slam"].count == 1
