@@ -209,13 +209,6 @@ class TransformBuffer:
             poses = np.hstack([trajectory.position, trajectory.orientation])
             self._links[child.lstrip("/")] = _Link(parent.lstrip("/"), False, trajectory.time, poses)
 
-    def clear(self) -> None:
-        """Forget what moves. Static transforms stay, since they are sent only once."""
-        self._links = {child: link for child, link in self._links.items() if link.static}
-
-    def frames(self) -> list[str]:
-        return sorted({*self._links, *(link.parent for link in self._links.values())})
-
     def root(self, frame: str) -> str:
         return self._ancestry(frame)[-1]
 

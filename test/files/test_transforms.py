@@ -87,14 +87,6 @@ def test_a_late_sample_is_sorted_in_and_a_restarted_clock_starts_afresh():
     assert buffer.orientation("odom", "base_link", 5.21) is Missing.NOT_YET
 
 
-def test_clearing_keeps_static_transforms():
-    buffer = buffer_of([1.0])
-    buffer.add("base_link", "imu", 0.0, ORIGIN, turn(1), static=True)
-    buffer.clear()
-    assert buffer.orientation("odom", "base_link", 1.0) is Missing.UNCONNECTED
-    assert buffer.orientation("base_link", "imu", 99.0) == pytest.approx(turn(1))
-
-
 def test_the_buffer_is_bounded(monkeypatch):
     monkeypatch.setattr(transforms, "MAX_SAMPLES", 100)
     monkeypatch.setattr(transforms, "MAX_FRAMES", 1)

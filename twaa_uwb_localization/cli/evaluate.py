@@ -37,6 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="the report (default: report.html)",
     )
+    parser.add_argument("--title", default="Localization report", metavar="TEXT", help="the report's heading")
     parser.add_argument(
         "--method",
         nargs="+",
@@ -74,7 +75,7 @@ def run(args: Namespace) -> None:
     _add_bearing_methods(comparison, inputs, args)
     if not (comparison.positions or comparison.bearings):
         raise InputError(f"{args.inputs[0]} holds no ranges, frames, fixes or bearings to evaluate")
-    write_report(args.out, comparison, inputs.description)
+    write_report(args.out, comparison, args.title, inputs.description)
     print(summary(comparison), f"Report: {args.out}", sep="\n\n")
 
 

@@ -8,7 +8,15 @@ import numpy as np
 
 from twaa_uwb_localization.records import Fixes, FixStatus, Floats, Ints, RangeLog, Trajectory
 from twaa_uwb_localization.site import Mount, Site
-from twaa_uwb_localization.transforms import compose, inverted, poses_at, rotate, wrapped, yaw_of
+from twaa_uwb_localization.transforms import (
+    compose,
+    has_orientation,
+    inverted,
+    poses_at,
+    rotate,
+    wrapped,
+    yaw_of,
+)
 
 Z95 = 1.959964  # sigmas that hold 95% of a normal distribution
 _BATCH = 100_000
@@ -32,11 +40,6 @@ def quantile(values: Floats, share: float) -> float:
 def inside_interval(error: Floats, sigma: Floats) -> float:
     """The share of errors within their own 95% interval."""
     return mean(np.where(np.isnan(error + sigma), np.nan, np.abs(error) <= Z95 * sigma))
-
-
-def has_orientation(truth: Trajectory) -> bool:
-    """A truth that is the identity throughout gives positions only."""
-    return bool(truth.orientation[:, :3].any())
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,8 @@ def position_errors(fixes: Fixes, truth: Trajectory | None) -> PositionErrors:
     true = poses_at(truth, fixes.time)
     error = np.where((fixes.status != FixStatus.NO_FIX)[:, None], fixes.position - true.position, np.nan)
     yaw_error = wrapped(fixes.yaw - yaw_of(true.orientation)) if has_orientation(truth) else unknown
+    if rms(yaw_error) < 1e-4:  # the truth's own yaw, given as the orientation, is no result
+        yaw_error = unknown
     return PositionErrors(fixes, error, yaw_error)
 
 

@@ -15,7 +15,7 @@ from twaa_uwb_localization.evaluation.page import COLORS, GREY, INK
 from twaa_uwb_localization.records import Floats, Ints, Trajectory
 from twaa_uwb_localization.site import Site
 
-MOST_POINTS = 3000  # per line; the tables use every sample
+MOST_POINTS = 4000  # per line; the tables use every sample
 MOST_ANCHORS = 40
 
 
@@ -26,7 +26,7 @@ def draw_track(
     above, height, spread = (figure.add_subplot(cell) for cell in (grid[:, 0], grid[0, 1], grid[1, 1]))
     start, end = _span(errors.fixes.time for errors in methods.values())
     for errors, color in zip(methods.values(), cycle(COLORS)):
-        fixes, rows = errors.fixes, _thinned(errors.distance)
+        fixes, rows = errors.fixes, _thinned(errors.distance if truth else errors.fixes.position[:, 2])
         above.plot(*_broken(fixes.time, rows, *fixes.position[:, :2].T)[1:], color=color, lw=0.9)
         height.plot(*_broken(fixes.time - start, rows, fixes.position[:, 2]), color=color, lw=0.9)
         shares = np.linspace(0, 1, 201)
@@ -110,7 +110,7 @@ def draw_bearings(figure: Figure, methods: Mapping[str, BearingErrors], title: s
     course, spread = figure.subplots(1, 2, width_ratios=(3, 1))
     start, _ = _span(errors.time for errors in methods.values())
     for errors, color in zip(methods.values(), cycle(COLORS)):
-        rows = _thinned(errors.error)
+        rows = np.arange(0, len(errors.time), len(errors.time) // (5 * MOST_POINTS) + 1)
         points = (errors.time[rows] - start, np.degrees(errors.angle[rows]))
         course.plot(*points, ".", color=color, markersize=2.2, markeredgewidth=0, rasterized=True)
         if not np.isnan(errors.error).all():
@@ -184,11 +184,13 @@ def _limit(lines: Iterable[Floats]) -> float:
     return 1.25 * float(np.nanmax([1e-3, *(quantile(np.abs(line), 0.99) for line in lines)]))
 
 
-def _thinned(errors: Floats) -> Ints:
-    """The row with the largest error in each stretch, so that thinning hides no peak."""
-    step = len(errors) // MOST_POINTS + 1
-    sizes = np.pad(np.nan_to_num(np.abs(errors), nan=-1.0), (0, -len(errors) % step), constant_values=-2.0)
-    return sizes.reshape(-1, step).argmax(axis=1) + np.arange(0, len(errors), step)
+def _thinned(values: Floats) -> Ints:
+    """The rows of the least and the largest value in each stretch, which draw the same outline as all."""
+    step = 2 * len(values) // MOST_POINTS + 1
+    stretches = np.pad(values, (0, -len(values) % step), constant_values=np.nan).reshape(-1, step)
+    least = np.nan_to_num(stretches, nan=np.inf).argmin(axis=1)
+    largest = np.nan_to_num(stretches, nan=-np.inf).argmax(axis=1)
+    return np.unique(np.array([least, largest]) + np.arange(0, len(values), step))
 
 
 def _broken(time: Floats, rows: Ints, *columns: Floats) -> list[Floats]:

@@ -18,8 +18,8 @@ def summary(comparison: Comparison) -> str:
     return "\n\n".join([*(str(table) for table in tables if table.rows), *comparison.notices()])
 
 
-def write_report(path: Path, comparison: Comparison, subject: str) -> None:
-    page = Page("Localization report", subject)
+def write_report(path: Path, comparison: Comparison, title: str, subject: str) -> None:
+    page = Page(title, subject)
     page.tiles(_headlines(comparison))
     for notice in comparison.notices():
         page.notice(notice)
