@@ -101,6 +101,11 @@ def test_an_estimate_and_its_truth(evaluate, truth):
     assert "estimate.tum 0.500 m 0.300 m 0.400 m" in evaluate("estimate.tum", *truth)
 
 
+def test_an_estimate_against_a_topic_of_a_bag_without_a_site(evaluate):
+    Path("mine.csv").write_text(f"time,body,x,y,z\n{EPOCH},cart,2,1.5,1\n")
+    assert "mine.csv 0.200 m" in evaluate(bag_of("/robot/truth"), "mine.csv", "--truth", "/robot/truth")
+
+
 def test_an_estimate_against_a_bag(evaluate):
     Path("mine.csv").write_text(f"time,body,x,y,z\n{EPOCH},robot,2,1.5,1\n")
     assert "robot mine.csv 0.200 m" in evaluate("mine.csv", "--truth", bag_of("/site", "/robot/truth"))
@@ -143,7 +148,7 @@ def test_an_estimate_without_a_single_fix(evaluate):
         ("bag --out bag/metadata.yaml", "is an input"),
         ("estimate.tum truth.tum --method ls", "need ranges and a site"),
         ("bag --method hsnn", "hsnn needs correlation frames"),
-        ("bag", "holds no ranges, frames, fixes or bearings"),
+        ("bag", "has no `ranges` topic. It holds /site (String, 1)"),
         ("bag/metadata.yaml", "none of these headers"),
         ("absent.csv", "does not exist"),
     ],
@@ -182,11 +187,14 @@ def test_a_foreign_bag_gives_a_report_in_one_command(evaluate, foreign):
     assert len(Parsed().sources) == 4
 
 
-@pytest.mark.parametrize("method", ["ls", "tracker"])
-def test_a_foreign_bag_gives_the_positions_of_its_converted_run(tmp_path, recordings, foreign, method):
-    found = []
-    for source in (foreign, [str(recordings / "uwb/tiers-parallel1")]):
-        assert main(["locate", *source, "--method", method, "--out", str(tmp_path / "out.csv")]) == 0
+@pytest.mark.parametrize(("method", "oriented"), [("ls", False), ("tracker", False), ("tracker", True)])
+def test_a_foreign_bag_gives_the_positions_of_its_converted_run(
+    tmp_path, recordings, foreign, method, oriented
+):
+    folder, found = recordings / "uwb/tiers-parallel1", []
+    flags = ["--method", method, "--orientation", str(folder / "orientation.tum") if oriented else "none"]
+    for source in (foreign, [str(folder)]):
+        assert main(["locate", *source, *flags, "--out", str(tmp_path / "out.csv")]) == 0
         found.append(read_positions(tmp_path / "out.csv")["robot"])
     bag, run = found
     nearest = np.abs(bag.time - run.time[:, None]).argmin(axis=1)

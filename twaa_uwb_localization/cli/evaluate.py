@@ -74,7 +74,9 @@ def run(args: Namespace) -> None:
     _add_position_methods(comparison, inputs, args)
     _add_bearing_methods(comparison, inputs, args)
     if not (comparison.positions or comparison.bearings):
-        raise InputError(f"{args.inputs[0]} holds no ranges, frames, fixes or bearings to evaluate")
+        if inputs.recording and not inputs.estimates:
+            run_from_flags(args.inputs[0], args)  # as `locate` reads it, which names what is missing
+        raise InputError(f"{args.inputs[0]} holds nothing to evaluate")
     write_report(args.out, comparison, args.title, inputs.description)
     print(summary(comparison), f"Report: {args.out}", sep="\n\n")
 

@@ -30,7 +30,8 @@ class Comparison:
         for body, own in fixes.items():
             if not len(own.time):
                 continue
-            body = self._known_as(body)
+            unnamed_truth = len(fixes) == 1 and "" in self.truth
+            body = "" if unnamed_truth else self._known_as(body)
             truth = self.truth.get(body)
             if truth is not None:
                 _check_overlap(own.time, truth.time, method)

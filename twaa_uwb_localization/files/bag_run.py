@@ -35,7 +35,7 @@ from twaa_uwb_localization.site import Body, Site
 from twaa_uwb_localization.transforms import TransformBuffer, compose
 
 C = TypeVar("C", bound=Collector)
-Frames = tuple[str | None, str]  # on tf: the parent, if one is named, and the child
+TfFrames = tuple[str | None, str]  # on tf: the parent, if one is named, and the child
 
 _log = logging.getLogger(__name__)
 
@@ -125,7 +125,7 @@ def _recorded_site(bag: Bag, required: bool) -> Site:
     if required:
         raise InputError(f"{bag.path} has no `{topics.SITE}` topic to say where the anchors are: give --site")
     fixes = [name for name, topic in bag.topics.items() if topic.type in FixCollector.TYPES]
-    return Site(anchors={}, bodies={Path(name).parent.name: Body(tags={}) for name in fixes})
+    return Site(anchors={}, bodies={Path(name).parent.name: Body(tags={}) for name in fixes or [""]})
 
 
 def _range_collectors(
@@ -163,9 +163,9 @@ def _bearing_collector(bag: Bag, source: str | Path | None) -> BearingCollector 
     return BearingCollector(bag, bag.require(str(source), BearingCollector.TYPES))
 
 
-def _orientation_sources(bag: Bag, site: Site, sources: Sources) -> dict[str, PoseCollector | Frames]:
+def _orientation_sources(bag: Bag, site: Site, sources: Sources) -> dict[str, PoseCollector | TfFrames]:
     chosen = by_body(sources.orientation, list(site.bodies), "--orientation")
-    found: dict[str, PoseCollector | Frames] = {}
+    found: dict[str, PoseCollector | TfFrames] = {}
     for name, body in site.bodies.items():
         source = chosen.get(name, body.orientation_topic)
         if source is None:
@@ -175,9 +175,9 @@ def _orientation_sources(bag: Bag, site: Site, sources: Sources) -> dict[str, Po
     return found
 
 
-def _truth_sources(bag: Bag, site: Site, sources: Sources) -> dict[str, PoseCollector | Frames]:
+def _truth_sources(bag: Bag, site: Site, sources: Sources) -> dict[str, PoseCollector | TfFrames]:
     chosen = by_body(sources.truth, list(site.bodies), "--truth")
-    found: dict[str, PoseCollector | Frames] = {}
+    found: dict[str, PoseCollector | TfFrames] = {}
     for body in site.bodies:
         source = chosen.get(body) or bag.find(f"{body}/{topics.TRUTH}", POSE_TYPES)
         if not source or source == NONE or is_file_source(source):
@@ -190,7 +190,7 @@ def _truth_sources(bag: Bag, site: Site, sources: Sources) -> dict[str, PoseColl
     return found
 
 
-def _orientation(source: PoseCollector | Frames, body: Body, buffer: TransformBuffer) -> Trajectory | None:
+def _orientation(source: PoseCollector | TfFrames, body: Body, buffer: TransformBuffer) -> Trajectory | None:
     if isinstance(source, tuple):
         return buffer.trajectory(body.tf_reference, body.frame)
     poses = source.trajectory()
@@ -201,7 +201,7 @@ def _orientation(source: PoseCollector | Frames, body: Body, buffer: TransformBu
 
 
 def _truth(
-    source: PoseCollector | Frames, site: Site, buffer: TransformBuffer, tf: TfCollector
+    source: PoseCollector | TfFrames, site: Site, buffer: TransformBuffer, tf: TfCollector
 ) -> Trajectory:
     if isinstance(source, tuple):
         parent, name = source
