@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Callable, Iterator
+from dataclasses import fields
+from typing import Any
 
 import numpy as np
 
@@ -10,10 +12,15 @@ from twaa_uwb_localization.learning.graph import Network
 from twaa_uwb_localization.positioning.feed import Feed, check_ids
 from twaa_uwb_localization.positioning.health import Health
 from twaa_uwb_localization.positioning.rows import Records
-from twaa_uwb_localization.positioning.solver import Solver
+from twaa_uwb_localization.positioning.smoother import Smoother
+from twaa_uwb_localization.positioning.solver import Solution, Solver
 from twaa_uwb_localization.ranging.settings import LocateSettings
 from twaa_uwb_localization.ranging.stage import RangingStage
 from twaa_uwb_localization.records import Fixes, Run
+
+Progress = Callable[[int], object]
+
+_COLUMNS = [item.name for item in fields(Fixes) if item.name != "body"]
 
 log = logging.getLogger(__name__)
 
@@ -24,53 +31,59 @@ def locate(
     settings: LocateSettings | None = None,
     *,
     smooth: bool = False,
-    progress: Callable[[int], object] = lambda count: None,
+    progress: Progress = lambda count: None,
 ) -> Iterator[Fixes]:
-    """Each body's fixes, in chunks. Problems are logged; a run with no fix at all is an error."""
+    """Each body's fixes, in chunks. Problems are logged; a run with no fix at all is an error.
+
+    `progress` is told of the ranges done, which add up to the run's count.
+    """
     settings = settings or LocateSettings()
+    if smooth and settings.method != "tracker":
+        raise InputError("smoothing needs the tracker: ls solves each round alone")
     check_ids(run)
     findings, located = [], False
     for body in run.site.bodies:
         feed, health = Feed(run, body), Health(run.site, body)
         stage = RangingStage(run.site, body, model, settings)
-        estimator = Solver(run.site, body, settings, settings.method)
-        for rows, bearings in feed:
-            stage.correct(rows, bearings)
-            solution = estimator.add(rows, bearings)
+        solver = Solver(run.site, body, settings, settings.method)
+        smoother = Smoother(feed, solver) if smooth else None
+        for solution in _solutions(feed, stage, solver):
             health.record(solution)
-            progress(len(rows))
-            located |= bool(solution.fixes["status"].any())
-            yield as_fixes(body, solution.fixes)
-        solution = estimator.flush()
-        health.record(solution)
-        located |= bool(solution.fixes["status"].any())
-        yield as_fixes(body, solution.fixes)
-        findings += [f"{body}: {finding}" for finding in health.findings()]
+            if smoother:
+                smoother.record(solution)
+            else:
+                progress(len(solution.rows))
+                yield _as_fixes(body, solution.fixes)
+        if smoother:
+            yield from (
+                _as_fixes(body, fixes) for fixes in smoother.fixes(lambda count: progress(count // 2))
+            )
+        located |= health.located
+        notes = [*health.findings(), *health.notices()] if len(feed) else ["no ranges from its tags"]
+        findings += [f"{body}: {note}" for note in [*notes, *(stage.model.notices if stage.model else [])]]
     if not located:
         raise InputError("; ".join(findings))
     for finding in findings:
         log.warning("%s", finding)
 
 
-def locate_all(run: Run, *args, **kwargs) -> dict[str, Fixes]:
+def locate_all(run: Run, *args: Any, **options: Any) -> dict[str, Fixes]:
     """`locate`, with each body's chunks joined."""
     chunks: dict[str, list[Fixes]] = {}
-    for chunk in locate(run, *args, **kwargs):
+    for chunk in locate(run, *args, **options):
         chunks.setdefault(chunk.body, []).append(chunk)
-    columns = ("time", "position", "covariance", "yaw", "yaw_sigma", "status")
     return {
-        body: Fixes(body, *(np.concatenate([getattr(part, name) for part in parts]) for name in columns))
+        body: Fixes(body, *(np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS))
         for body, parts in chunks.items()
     }
 
 
-def as_fixes(body: str, fixes: Records) -> Fixes:
-    return Fixes(
-        body,
-        fixes["time"],
-        fixes["position"],
-        fixes["covariance"],
-        fixes["yaw"],
-        fixes["yaw_sigma"],
-        fixes["status"],
-    )
+def _solutions(feed: Feed, stage: RangingStage, solver: Solver) -> Iterator[Solution]:
+    for rows, bearings in feed:
+        stage.correct(rows, bearings)
+        yield solver.add(rows, bearings)
+    yield solver.flush()
+
+
+def _as_fixes(body: str, fixes: Records) -> Fixes:
+    return Fixes(body, *(fixes[name] for name in _COLUMNS))

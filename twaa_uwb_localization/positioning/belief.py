@@ -18,11 +18,11 @@ from twaa_uwb_localization.site import Vector
 
 LEADER, RIVAL = 0, 1
 
-POSITION, VELOCITY, ACCELERATION = 0, 3, 6
-YAW, YAW_RATE = 9, 10
-COMMON = 11  # the offset that all ranges share
-BREATH = 12
-TAGS = 13  # each tag's offset; then each gateway's lasting bearing error; then the anchors' slots
+POSITION, VELOCITY = 0, 3
+YAW, YAW_RATE = 6, 7
+COMMON = 8  # the offset that all ranges share
+PATTERN = 9  # errors that all anchors share, in units of sigma: by distance, then two harmonics of azimuth
+TAGS = 14  # each tag's offset; then each gateway's lasting bearing error; then the anchors' slots
 
 # Within a slot. Lasting errors are in units of their sigma, which differs from range to range.
 OFFSET, SHARED, LINKS = 0, 1, 2  # a survey adds the anchor's displacement at the slot's end
@@ -34,7 +34,8 @@ _STATUS = np.dtype(
     [
         ("time", "f8"),
         ("started", "?"),
-        ("primed", "?"),  # whether the common offset has its prior
+        ("at_once", "?"),  # whether this round's ranges count as simultaneous
+        ("common_sigma", "f8"),  # the unit of the common offset; 0 until the first round
         ("rivalled", "?"),
         ("odds", "f8"),  # log odds of the leader over its rival
         ("rival_due", "f8"),
@@ -44,7 +45,6 @@ _STATUS = np.dtype(
         ("yaw_known", "?"),
         ("orientation_status", "i8"),
         ("given_yaw", "f8"),
-        ("bearing_at", "f8"),
         ("odometry_mark", "f8", 3),  # x, y, time
         ("site_mark", "f8", 2),
         ("agility", "f8", 3),  # log scale of the process noise: horizontal, vertical, yaw
@@ -78,7 +78,7 @@ def make_belief(rig: Rig, survey: bool = False) -> Belief:
     anchors, tags = len(rig.anchors), len(rig.arms)
     slots = anchors if survey else min(anchors, MOST_SLOTS)
     status = np.zeros(1, _STATUS)
-    status["time"] = status["heard_at"] = status["bearing_at"] = -np.inf
+    status["time"] = status["heard_at"] = -np.inf
     status["spread"], status["survey"] = 1.0, survey
     status["links"] = links = tags if tags > 1 else 0
     status["gateways"] = TAGS + links
@@ -121,9 +121,11 @@ def reset_both(belief: Belief, state: int, value: float, variance: float) -> Non
 def admit(belief: Belief, rig: Rig, rows: Records) -> None:
     """Give each usable range's anchor a slot, and remember the range."""
     status, tuning, tags = belief.status[0], rig.tuning, len(rig.arms)
-    if not status.primed:
-        status.primed = True
-        reset_both(belief, np.int64(COMMON), 0.0, tuning.learn * model.common_sigma(rows[0], tuning) ** 2)
+    if not status.common_sigma:
+        status.common_sigma = model.common_sigma(rows[0], tuning)
+        reset_both(belief, np.int64(COMMON), 0.0, 1.0)
+        for state in range(PATTERN, TAGS):
+            reset_both(belief, state, 0.0, tuning.learn)
         for tag in range(status.links):
             reset_both(
                 belief, TAGS + tag, 0.0, tuning.learn * (0.8 * model.anchor_sigma(rows[0], tuning)) ** 2
@@ -170,7 +172,7 @@ def learned_offsets(belief: Belief, rig: Rig) -> tuple[Floats, Floats, Floats, f
     """Each anchor's whole offset and its variance (NaN if unheard), the tags' offsets, and the lasting variance."""
     status, mean, covariance = belief.status[0], belief.mean[LEADER], belief.covariance[LEADER]
     shared = np.zeros(len(mean))  # what every range has: the common offset and the tags' mean
-    shared[COMMON] = 1.0
+    shared[COMMON] = status["common_sigma"]
     shared[TAGS : status["gateways"]] = 1 / max(status["links"], 1)
     offset, variance = (belief.offsets + [shared @ mean, shared @ covariance @ shared]).T
     for anchor in np.flatnonzero(belief.slot_of >= 0):
@@ -179,3 +181,24 @@ def learned_offsets(belief: Belief, rig: Rig) -> tuple[Floats, Floats, Floats, f
         offset[anchor], variance[anchor] = whole @ mean, whole @ covariance @ whole
     tags = mean[TAGS : status["gateways"]] if status["links"] else np.zeros(1)
     return offset, variance, tags - tags.mean(), float(status["spread"] * rig.tuning.lasting**2)
+
+
+def displacement_states(belief: Belief) -> Ints:
+    """In a survey, the indices of each anchor's x, y and z in turn."""
+    status = belief.status[0]
+    ends = status["slots"] + status["stride"] * np.arange(1, len(belief.noise) + 1)
+    return (ends[:, None] - [3, 2, 1]).ravel()
+
+
+def turn_round(belief: Belief) -> None:
+    """Prepare to go through the same log the other way, with its stamps negated."""
+    sign = np.ones(belief.mean.shape[1])
+    sign[VELOCITY : VELOCITY + 3] = sign[YAW_RATE] = -1.0
+    belief.mean[:] *= sign
+    belief.covariance[:] *= 2 * np.outer(sign, sign)  # doubled, since the same ranges will count again
+    status = belief.status
+    for name in ("time", "rival_due", "fitted_at", "heard_at"):
+        status[name] = -status["time"] if name == "time" else status["time"]
+    status["surprise"] = status["expected"] = 0.0
+    status["odometry_mark"] = -np.inf
+    belief.recent["time"] -= 2 * np.abs(status["time"]) + 10.0  # in the same order, but no longer recent

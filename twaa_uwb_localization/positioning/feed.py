@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -45,14 +46,9 @@ class Feed:
         return len(self._members)
 
     def __iter__(self) -> Iterator[tuple[Records, Records]]:
-        return map(self.chunk, range(self.chunks))
+        return (self.between(start, stop) for start, stop in pairwise(self._cuts))
 
-    @property
-    def chunks(self) -> int:
-        return len(self._cuts) - 1
-
-    def chunk(self, index: int) -> tuple[Records, Records]:
-        start, stop = self._cuts[index : index + 2]
+    def between(self, start: int, stop: int) -> tuple[Records, Records]:
         rows = self._rows(self._members[start:stop])
         after = self._run.ranges.time[self._members[start - 1]] if start else -np.inf
         first, last = np.searchsorted(self._bearings["time"], [after, rows["time"][-1]], side="right")

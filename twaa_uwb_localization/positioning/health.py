@@ -3,17 +3,20 @@
 import numpy as np
 
 from twaa_uwb_localization.compiled import compiled
+from twaa_uwb_localization.positioning.mirror import NO_FIX
 from twaa_uwb_localization.positioning.rows import Records, blank_ranges
 from twaa_uwb_localization.positioning.settings import RangeSettings
 from twaa_uwb_localization.positioning.solver import Solution, Solver
-from twaa_uwb_localization.records import FixStatus, Floats
+from twaa_uwb_localization.records import CorrectionLevel, FixStatus, Floats
 from twaa_uwb_localization.site import Site
 
 UNITS = {"millimetres": 0.001, "centimetres": 0.01, "inches": 0.0254, "feet": 0.3048}
 OFTEN = 0.3
 FEW = 5  # ranges: too few to judge an anchor by
 
-_HEARD, _REJECTED, _JUDGED, _RESIDUAL = range(4)
+_HEARD, _REJECTED, _JUDGED, _RESIDUAL, _OFFSET_ONLY = range(5)
+_NO_HEADING = len(FixStatus)  # counted after the statuses
+_OFFSET = int(CorrectionLevel.OFFSET)
 
 
 class Health:
@@ -21,8 +24,8 @@ class Health:
 
     def __init__(self, site: Site, body: str) -> None:
         self._site, self._body = site, body
-        self._anchors = np.zeros((len(site.anchors), 4))
-        self._statuses = np.zeros(len(FixStatus))
+        self._anchors = np.zeros((len(site.anchors), 5))
+        self._statuses = np.zeros(len(FixStatus) + 1)
         self._unsolved = blank_ranges(64)  # the latest round with no fix
         self._unsolved_count = 0
 
@@ -41,6 +44,10 @@ class Health:
         return {"ranges": int(heard), "rejected": int(rejected), **rounds}
 
     @property
+    def located(self) -> bool:
+        return bool(self._statuses[FixStatus.OK : _NO_HEADING].any())
+
+    @property
     def silent_anchors(self) -> list[str]:
         return [
             name for name, sums in zip(self._site.anchors, self._anchors, strict=True) if not sums[_HEARD]
@@ -50,7 +57,7 @@ class Health:
         """Problems, one line each; none if all is well."""
         if not self._statuses.any():
             return []
-        share = self._statuses / self._statuses.sum()
+        share = self._statuses / self._statuses[:_NO_HEADING].sum()
         if share[FixStatus.NO_FIX] > 0.5:
             return [f"no fix in {share[FixStatus.NO_FIX]:.0%} of rounds: {self._why_no_fix()}"]
         found = []
@@ -63,7 +70,9 @@ class Health:
             found.append(
                 f"{share[FixStatus.POOR_GEOMETRY]:.0%} of fixes have poor geometry: spread the anchors round the area"
             )
-        for name, (heard, rejected, judged, residual) in zip(self._site.anchors, self._anchors, strict=True):
+        for name, (heard, rejected, judged, residual, _) in zip(
+            self._site.anchors, self._anchors, strict=True
+        ):
             if heard >= FEW and rejected > OFTEN * heard:
                 mean = (
                     f", {residual / judged:+.2f} m off on average: is it blocked, or has it moved?"
@@ -72,6 +81,23 @@ class Health:
                 )
                 found.append(f"anchor {name}: {rejected / heard:.0%} of ranges rejected{mean}")
         return found
+
+    def notices(self) -> list[str]:
+        """What was left out of the result, one line each."""
+        counts, notices = self.counts, []
+        if counts["rejected"]:
+            notices.append(f"{counts['rejected']} of {counts['ranges']} ranges were rejected")
+        if self.silent_anchors:
+            notices.append(f"no ranges from anchor {', '.join(self.silent_anchors)}")
+        share = self._statuses[_NO_HEADING] / max(self._statuses[FixStatus.OK : _NO_HEADING].sum(), 1)
+        effects = []
+        if any(any(tag.position[:2]) for tag in self._site.bodies[self._body].tags.values()):
+            effects.append("horizontal lever arms are taken as zero and added to the covariance")
+        if self._anchors[:, _OFFSET_ONLY].any():
+            effects.append("only what needs no orientation is corrected")
+        if share > 0.05 and effects:
+            notices.append(f"the heading is unknown in {share:.0%} of fixes, where {' and '.join(effects)}")
+        return notices
 
     def _why_no_fix(self) -> str:
         rows = self._unsolved[: self._unsolved_count]
@@ -109,7 +135,8 @@ def _tally(fixes: Records, rows: Records, anchors: Floats, statuses: Floats, uns
     start = count = 0
     for fix in fixes:
         statuses[fix.status] += 1
-        if fix.status == 0:
+        statuses[_NO_HEADING] += fix.status != NO_FIX and np.isnan(fix.yaw)
+        if fix.status == NO_FIX:
             count = min(fix.end - start, len(unsolved))
             for i in range(count):
                 unsolved[i] = rows[start + i]
@@ -117,6 +144,7 @@ def _tally(fixes: Records, rows: Records, anchors: Floats, statuses: Floats, uns
     for row in rows:
         anchors[row.anchor, _HEARD] += 1
         anchors[row.anchor, _REJECTED] += row.rejected
+        anchors[row.anchor, _OFFSET_ONLY] += row.level == _OFFSET
         if row.rejected and np.isfinite(row.residual):
             anchors[row.anchor, _JUDGED] += 1
             anchors[row.anchor, _RESIDUAL] += row.residual

@@ -63,7 +63,9 @@ def solve_round(rows: Records, rig: Rig, fix: Record) -> None:
     if not fix.yaw_sigma < UNKNOWN_YAW:
         fix.yaw = fix.yaw_sigma = math.nan
     doubt = 1 / (1 + math.exp(min((image_cost - cost) / (2 * scale), 50.0)))
-    mirror.conclude(fix, rows, rig, mirror.anchor_plane(rows, rig), (image[0], image[1], image[2]), doubt)
+    mirror.conclude(
+        fix, rows, rig, mirror.anchor_plane(rows, rig), (image[0], image[1], image[2]), doubt, scale
+    )
 
 
 @compiled

@@ -3,7 +3,7 @@
 import math
 
 from twaa_uwb_localization.compiled import compiled
-from twaa_uwb_localization.positioning.range_model import arm_spread, mean_arm
+from twaa_uwb_localization.positioning.range_model import arm_spread, lasting_sigma, mean_arm, pattern_sigma
 from twaa_uwb_localization.positioning.rig import Rig
 from twaa_uwb_localization.positioning.rows import Record, Records
 from twaa_uwb_localization.records import FixStatus
@@ -16,11 +16,13 @@ AMBIGUOUS = int(FixStatus.AMBIGUOUS)
 COASTING = int(FixStatus.COASTING)
 
 THIN = 0.2  # m: anchors spread less than this across a direction cannot tell its sides apart
+FLAT = 0.4  # m: anchors further than this from their plane have no mirror worth following
 POOR_SIGMA = 0.35  # m, horizontal
 DOUBT = 0.03  # a mirror image this probable makes a fix ambiguous
 BOUNDS_MARGIN = 0.15  # m: a mirror image this near to the height bounds may lie within them
 
-Plane = tuple[Vector, Vector, bool]  # a point, the unit normal, and whether the anchors are in a line
+# A point, the unit normal, whether the anchors are in a line, and their RMS distance from the plane.
+Plane = tuple[Vector, Vector, bool, float]
 
 
 @compiled
@@ -61,11 +63,17 @@ def anchor_plane(rows: Records, rig: Rig) -> Plane:
     if narrowest < count * THIN**2 or not free:
         along = math.atan2(2 * xy, xx - yy) / 2 % math.pi
         rise = (xz * math.cos(along) + yz * math.sin(along)) ** 2 / (xx + yy - narrowest + 1e-12)
-        return middle, (-math.sin(along), math.cos(along), 0.0), free and zz - rise < count * THIN**2
+        line = free and zz - rise < count * THIN**2
+        return middle, (-math.sin(along), math.cos(along), 0.0), line, math.sqrt(abs(narrowest) / count)
     determinant = xx * yy - xy * xy
     x, y = (xy * yz - yy * xz) / determinant, (xy * xz - xx * yz) / determinant
     length = math.sqrt(x * x + y * y + 1)
-    return middle, (x / length, y / length, 1 / length), False
+    return (
+        middle,
+        (x / length, y / length, 1 / length),
+        False,
+        math.sqrt(abs(zz + x * xz + y * yz) / count) / length,
+    )
 
 
 @compiled
@@ -92,6 +100,17 @@ def likelier(point: Vector, other: Vector, rig: Rig) -> bool:
 
 
 @compiled
+def blur(rows: Records, rig: Rig, plane: Plane, point: Vector, spread: float) -> float:
+    """The least sigma across a flat plane. Near it, ranges hardly change, and a linear estimate is too sure."""
+    reach = 0.0
+    for row in rows:
+        apart = moved(point, anchor_below_tag(row, rig), -1.0)
+        reach += math.sqrt(dot(apart, apart) * spread) * lasting_sigma(row, rig.tuning) / len(rows)
+    distance = abs(side(point, plane))
+    return math.sqrt(distance**2 + 2 * reach * rig.tuning.curve) - distance
+
+
+@compiled
 def widen(fix: Record, direction: Vector, weight: float) -> None:
     for i in range(3):
         for j in range(3):
@@ -99,7 +118,9 @@ def widen(fix: Record, direction: Vector, weight: float) -> None:
 
 
 @compiled
-def conclude(fix: Record, rows: Records, rig: Rig, plane: Plane, image: Vector, doubt: float) -> None:
+def conclude(
+    fix: Record, rows: Records, rig: Rig, plane: Plane, image: Vector, doubt: float, spread: float
+) -> None:
     """Give a fix its status, and widen its covariance by what a linear estimate cannot know.
 
     `image` is the rival position on the plane's other side, and `doubt` its probability.
@@ -111,6 +132,8 @@ def conclude(fix: Record, rows: Records, rig: Rig, plane: Plane, image: Vector, 
         for j in range(3):
             variance += plane[1][i] * fix.covariance[i, j] * plane[1][j]
     fix.status = POOR_GEOMETRY if fix.covariance[0, 0] + fix.covariance[1, 1] > POOR_SIGMA**2 else OK
+    if plane[3] < FLAT / 2:
+        widen(fix, plane[1], max(blur(rows, rig, plane, position, spread) ** 2 - variance, 0.0))
     if doubt > DOUBT:
         widen(fix, apart, min(2 * doubt, 0.5))
         if dot(apart, apart) > min(4 * variance, 1.0):
@@ -124,6 +147,9 @@ def conclude(fix: Record, rows: Records, rig: Rig, plane: Plane, image: Vector, 
         arm = mean_arm(rows)
         for i in range(2):
             fix.covariance[i, i] += (arm[0] ** 2 + arm[1] ** 2 + arm_spread(rows) ** 2) / 2
+    if math.isnan(fix.yaw) or math.isnan(fix.velocity[0]):  # only a tracker with a heading models this
+        for i in range(2):
+            fix.covariance[i, i] += 2 * pattern_sigma(rows[0], rig.tuning) ** 2
     _bound_height(fix, rig)
 
 

@@ -5,8 +5,7 @@ import math
 from twaa_uwb_localization.compiled import compiled
 from twaa_uwb_localization.positioning import kalman
 from twaa_uwb_localization.positioning.belief import (
-    ACCELERATION,
-    BREATH,
+    COMMON,
     LINKS,
     POSITION,
     SHARED,
@@ -29,9 +28,6 @@ def predict(mean: Floats, covariance: Floats, kept: Floats, status: Record, rig:
     axes = 3 if rig.low < rig.high else 2
     for axis in range(axes):
         kalman.integrate(mean, covariance, POSITION + axis, VELOCITY + axis, step)
-        if axis < 2:
-            kalman.integrate(mean, covariance, POSITION + axis, ACCELERATION + axis, step * step / 2)
-            kalman.integrate(mean, covariance, VELOCITY + axis, ACCELERATION + axis, step)
     kalman.integrate(mean, covariance, YAW + 0 * axes, YAW_RATE + 0 * axes, step)
 
     # Range errors belong to places, so they change as the body moves and hardly at all when it stands.
@@ -39,15 +35,15 @@ def predict(mean: Floats, covariance: Floats, kept: Floats, status: Record, rig:
     lasting = math.exp(-step * (1 / tuning.memory + speed / tuning.reach))
     kept.fill(1.0)
     kept[VELOCITY + 2] = math.exp(-step / tuning.climb_time)
-    kept[ACCELERATION] = kept[ACCELERATION + 1] = math.exp(-step / tuning.push_time)
     kept[YAW_RATE] = math.exp(-step / TURN_TIME)
-    kept[BREATH] = lasting
     for state in range(status.gateways, status.slots):
         kept[state] = math.exp(-step / BEARING_MEMORY)
     for first in range(status.slots, len(mean), status.stride):
         for state in range(first + SHARED, first + LINKS + status.links):
             kept[state] = lasting
+    kept[COMMON] = 1.0 if tuning.learn else lasting
     kalman.fade(mean, covariance, kept)
+    covariance[COMMON, COMMON] += 1 - kept[COMMON] ** 2
 
     for axis in range(axes):
         scale = math.exp(status.agility[HORIZONTAL if axis < 2 else VERTICAL])
@@ -58,8 +54,6 @@ def predict(mean: Floats, covariance: Floats, kept: Floats, status: Record, rig:
             scale * (tuning.agility if axis < 2 else tuning.climb),
             step,
         )
-        if axis < 2:
-            covariance[ACCELERATION + axis, ACCELERATION + axis] += scale * tuning.push * step
     if status.yaw_known and status.orientation_status == 0:
         _diffuse(
             covariance,
@@ -68,7 +62,6 @@ def predict(mean: Floats, covariance: Floats, kept: Floats, status: Record, rig:
             tuning.turn * math.exp(status.agility[TURNING]),
             step,
         )
-    covariance[BREATH, BREATH] += (1 - lasting**2) * status.spread
     for state in range(status.gateways, len(mean)):
         variance = 1.0
         if state >= status.slots:  # heavy tails: an error that has grown large changes faster
@@ -113,10 +106,13 @@ def adapt(status: Record, rig: Rig, step: float) -> None:
 
 
 @compiled
-def keep_in_bounds(mean: Floats, covariance: Floats, rig: Rig) -> None:
+def keep_in_bounds(mean: Floats, covariance: Floats, rig: Rig) -> float:
+    """Move the height into its bounds, and return the log likelihood of having to."""
     height = POSITION + 2 + 0 * len(mean)
     excess = mean[height] - min(max(mean[height], rig.low), rig.high)
-    if excess != 0.0:
-        if covariance[height, height] > 1e-12:
-            kalman.move(mean, covariance, height, -excess)
-        mean[height] = rig.high if excess > 0 else rig.low
+    variance = covariance[height, height]
+    if excess == 0.0 or variance < 1e-12:
+        return 0.0
+    kalman.move(mean, covariance, height, -excess)
+    mean[height] = rig.high if excess > 0 else rig.low
+    return -0.5 * rig.tuning.press * excess**2 / variance

@@ -91,6 +91,14 @@ def lasting_sigma(row: Record, tuning: Tuning) -> float:
 
 
 @compiled
+def pattern_sigma(row: Record, tuning: Tuning) -> float:
+    """The error that follows the tag's antenna pattern. All anchors share it, so it does not average out."""
+    return (
+        tuning.pattern_off * max(math.sqrt(row.variance) - 0.02, 0.0) if row.variance > 0 else tuning.pattern
+    )
+
+
+@compiled
 def common_sigma(row: Record, tuning: Tuning) -> float:
     """The offset that all ranges may share, or what a model leaves of it."""
     if row.level == UNCORRECTED or row.level == RANGE_BIAS:

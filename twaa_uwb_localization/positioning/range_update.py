@@ -8,11 +8,11 @@ from twaa_uwb_localization.compiled import compiled
 from twaa_uwb_localization.positioning import kalman
 from twaa_uwb_localization.positioning import range_model as model
 from twaa_uwb_localization.positioning.belief import (
-    BREATH,
     COMMON,
     LEADER,
     LINKS,
     OFFSET,
+    PATTERN,
     POSITION,
     SHARED,
     TAGS,
@@ -58,12 +58,14 @@ def update(belief: Belief, side: int, rig: Rig, rows: Records) -> float:
         innovation = _linearise(row, predicted, status, rig, slot_of, slope) - kalman.inner(slope, mean)
         uncertainty = kalman.project(covariance, slope, gain)
         white = noise[slot_of[row.anchor], row.tag]
-        variance = uncertainty + white + unmodelled + (tuning.a * model.lasting_sigma(row, tuning)) ** 2
+        variance = uncertainty + white + unmodelled
         score = innovation**2 / variance
         likelihood -= 0.5 * math.log(variance) + 2.5 * math.log1p(min(score, GATE**2) / 4)
         if score < GATE**2:
             limit = tuning.long if innovation > 0 else tuning.short
-            kalman.absorb(mean, covariance, gain, innovation, variance * max(1.0, score / limit**2))
+            kalman.absorb(
+                mean, covariance, gain, innovation, variance * max(1.0, score / limit**2) ** tuning.b
+            )
         if side == LEADER:
             row.residual, row.rejected = innovation, not score < GATE**2
             white *= 1 + tuning.jitter * white / variance * (min(score, 9.0) - 1)
@@ -76,7 +78,7 @@ def update(belief: Belief, side: int, rig: Rig, rows: Records) -> float:
 @compiled
 def _linearise(row: Record, at: Floats, status: Record, rig: Rig, slot_of: Floats, slope: Floats) -> float:
     """Set the range's slope at a state, and return the measurement as that linear model sees it."""
-    lag = row.time - status.time  # the state is at the round's end
+    lag = 0.0 if status.at_once else row.time - status.time  # the state is at the round's end
     origin = (
         at[POSITION] + lag * at[VELOCITY],
         at[POSITION + 1] + lag * at[VELOCITY + 1],
@@ -93,8 +95,14 @@ def _linearise(row: Record, at: Floats, status: Record, rig: Rig, slot_of: Float
     lasting = model.lasting_sigma(row, rig.tuning)
     if not rig.tuning.learn:
         lasting = math.hypot(lasting, model.anchor_sigma(row, rig.tuning))
-    slope[COMMON] = slope[first + OFFSET] = 1.0
-    slope[BREATH] = rig.tuning.breath
+    slope[COMMON], slope[first + OFFSET] = status.common_sigma, 1.0
+    size = model.pattern_sigma(row, rig.tuning)
+    slope[PATTERN] = rig.tuning.scale * size * math.log(max(distance, 0.5) / 3)
+    if status.yaw_known:
+        cos, sin, _ = model.turned(away, -at[YAW])
+        slope[PATTERN + 1], slope[PATTERN + 2] = size * cos, size * sin
+        size *= rig.tuning.second
+        slope[PATTERN + 3], slope[PATTERN + 4] = size * (cos**2 - sin**2), size * 2 * cos * sin
     slope[first + SHARED] = lasting
     if status.links:
         slope[TAGS + row.tag] = 1.0

@@ -15,33 +15,35 @@ class Tuning(NamedTuple):
     max_range: float
     learn: float
     lasting: float = 0.04
-    common: float = 0.25
+    common: float = 0.2
     anchor: float = 0.05
-    tag: float = 0.04
-    common_left: float = 0.03
+    common_left: float = 0.02
     anchor_left: float = 0.02
-    memory: float = 10.0
+    memory: float = 4.0
     reach: float = 1.0
-    shared: float = 0.3
-    agility: float = 0.5
+    shared: float = 0.15
+    agility: float = 1.5
     climb: float = 0.02
     turn: float = 0.5
-    push: float = 1.0
-    push_time: float = 1.0
     climb_time: float = 2.0
     adapt: float = 1.0
-    window: float = 0.5
+    window: float = 0.25
     least: float = 0.02
-    long: float = 2.0
-    short: float = 3.0
+    long: float = 1.0
+    short: float = 4.0
     swell: float = 0.3
-    jitter: float = 0.1
-    spread: float = 10.0
+    jitter: float = 0.15
+    spread: float = 15.0
     evidence: float = 0.5
-    breath: float = 0.0
-    a: float = 0.0
-    b: float = 0.0
-    c: float = 0.0
+    pattern: float = 0.035
+    pattern_off: float = 0.55
+    scale: float = 1.4
+    second: float = 0.5
+    b: float = 1.0
+    press: float = 4.0
+    curve: float = 1.0
+    forget: float = 3.0
+    dead: float = 0.025
 
 
 OVERRIDE: dict = {}

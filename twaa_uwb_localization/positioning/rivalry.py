@@ -13,22 +13,33 @@ OVERTAKE = 1.5  # log odds by which the rival has to lead
 
 
 @compiled
-def judge(belief: Belief, rig: Rig, plane: mirror.Plane, evidence: float) -> None:
+def judge(belief: Belief, rig: Rig, plane: mirror.Plane, evidence: float, blur: float, step: float) -> None:
     """Weigh a round's evidence for the leader; then swap the two, or drop or renew the rival."""
     status = belief.status[0]
     leader = position(belief.mean[LEADER])
     possible = mirror.may_be_at(mirror.reflected(leader, plane), rig)
+    flat = plane[3] < mirror.FLAT
+    if flat:  # near the plane the body may cross it unseen
+        status.odds *= math.exp(
+            -step / rig.tuning.forget * math.exp(-0.5 * (mirror.side(leader, plane) / (2 * blur)) ** 2)
+        )
     if status.rivalled:
         status.odds += rig.tuning.evidence * evidence
         if status.odds < -OVERTAKE:
             _copy(belief, True)
             status.odds = -status.odds
-        if mirror.side(leader, plane) * mirror.side(position(belief.mean[RIVAL]), plane) > 0:
-            status.rivalled, status.rival_due = False, status.time  # they met, so either side may come next
+        met = mirror.side(leader, plane) * mirror.side(position(belief.mean[RIVAL]), plane) > 0
+        if met and flat:  # from the plane, either side may come next
+            status.rivalled, status.rival_due = False, status.time
             status.odds = 0.0 if abs(mirror.side(leader, plane)) < 0.3 else status.odds
-        elif status.odds > SURE or not possible:
+        elif met or status.odds > SURE or not possible:
             status.rivalled, status.rival_due, status.odds = False, status.time + RETRY, SURE - 1
-    if not status.rivalled and possible and status.time >= status.rival_due:
+    if (
+        not status.rivalled
+        and possible
+        and status.time >= status.rival_due
+        and (flat or status.odds < SURE - 1)
+    ):
         _copy(belief, False)
         _reflect(belief, plane)
         status.rivalled = True
@@ -58,7 +69,7 @@ def _copy(belief: Belief, swap: bool) -> None:
 def _reflect(belief: Belief, plane: mirror.Plane) -> None:
     mean, covariance, normal = belief.mean[RIVAL], belief.covariance[RIVAL], plane[1]
     mean[POSITION], mean[POSITION + 1], mean[POSITION + 2] = mirror.reflected(position(mean), plane)
-    for first in range(POSITION, POSITION + 9, 3):
+    for first in (POSITION, VELOCITY):
         if first >= VELOCITY:
             along = mirror.dot((mean[first], mean[first + 1], mean[first + 2]), normal)
             for axis in range(3):

@@ -9,7 +9,7 @@ from twaa_uwb_localization.settings import Settings, setting
 class RangeSettings(Settings):
     """How ranges are judged and grouped; shared by the solver and the ranging node's first pass."""
 
-    range_sigma: float = setting(0.03, "least noise of one range", unit="m", limits=(0.001, 10.0))
+    range_sigma: float = setting(0.04, "least noise of one range", unit="m", limits=(0.001, 10.0))
     max_range: float = setting(300.0, "longer ranges are rejected", unit="m", limits=(1.0, 10000.0))
     round_timeout: float = setting(0.25, "the longest a round may last", unit="s", limits=(0.001, 10.0))
     learn_offsets: bool = setting(True, "let the tracker learn the anchors' range offsets")
@@ -20,3 +20,11 @@ class SolverSettings(RangeSettings):
     method: str = setting(
         "tracker", "tracker filters over time; ls solves each round alone", choices=("tracker", "ls")
     )
+
+
+@dataclass(frozen=True)
+class SurveySettings(RangeSettings):
+    rough_sigma: float = setting(
+        0.7, "error of a rough x or y, for anchors with no sigma of their own", unit="m", limits=(0.001, 5.0)
+    )
+    height_sigma: float = setting(0.03, "error of a measured height, likewise", unit="m", limits=(0.001, 5.0))

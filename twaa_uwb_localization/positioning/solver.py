@@ -49,6 +49,10 @@ class Solver:
         if len(self._arrived) > MOST_WAITING_BEARINGS:  # no ranges are coming
             del self._arrived[: MOST_WAITING_BEARINGS // 2]
 
+    def add_bearings(self, bearings: Records) -> None:
+        """Many at once, as BEARING rows."""
+        self._bearings = joined(self._bearings, bearings)
+
     def add(self, rows: Records, bearings: Records | None = None) -> Solution:
         """Take RANGE rows in order of time, and any BEARING rows up to their last stamp."""
         if len(rows):
@@ -57,14 +61,15 @@ class Solver:
                 self.reset()
             self._newest = max(self._newest, times[-1])
         if bearings is not None:
-            self._bearings = joined(self._bearings, bearings)
-        return self._solve(*self.rounds.add(rows))
+            self.add_bearings(bearings)
+        return self.solve(*self.rounds.add(rows))
 
     def flush(self) -> Solution:
         """Solve the open round, because the input has ended or paused."""
-        return self._solve(*self.rounds.flush())
+        return self.solve(*self.rounds.flush())
 
-    def _solve(self, rows: Records, ends: Ints) -> Solution:
+    def solve(self, rows: Records, ends: Ints) -> Solution:
+        """Solve rounds that are already grouped."""
         fixes = blank_fixes(len(ends))
         if not len(ends):
             return Solution(fixes, rows)

@@ -8,7 +8,6 @@ from twaa_uwb_localization.compiled import compiled
 from twaa_uwb_localization.positioning import heading, mirror, motion, range_update, rivalry
 from twaa_uwb_localization.positioning import range_model as model
 from twaa_uwb_localization.positioning.belief import (
-    ACCELERATION,
     LEADER,
     POSITION,
     RIVAL,
@@ -38,6 +37,7 @@ def track_round(belief: Belief, rig: Rig, rows: Records, bearings: Records, fix:
     step = min(max(fix.time - status.time, 0.0), 10 * LONGEST_STEP)
     status.time = fix.time = max(fix.time, status.time)
     status.started &= step < LONGEST_STEP and status.time - status.heard_at < LONGEST_STEP
+    status.at_once = status.time - rows[0].time < rig.tuning.dead
     for side in range(1 + status.rivalled):
         motion.predict(belief.mean[side], belief.covariance[side], belief.gain, status, rig, step)
     heading.follow_orientation(belief, rows, step)
@@ -58,10 +58,19 @@ def track_round(belief: Belief, rig: Rig, rows: Records, bearings: Records, fix:
     if status.orientation_status == model.RELATIVE:
         heading.follow_odometry(belief, rows)
     for side in range(1 + status.rivalled):
-        motion.keep_in_bounds(belief.mean[side], belief.covariance[side], rig)
+        evidence += (-1 if side else 1) * motion.keep_in_bounds(
+            belief.mean[side], belief.covariance[side], rig
+        )
     motion.adapt(status, rig, step)
     range_update.rescale(belief, rig, step)
-    rivalry.judge(belief, rig, plane, evidence)
+    rivalry.judge(
+        belief,
+        rig,
+        plane,
+        evidence,
+        mirror.blur(rows, rig, plane, position(belief.mean[LEADER]), status.spread),
+        step,
+    )
     _take_stock(belief, rows, offered)
     _report(belief, rig, rows, plane, fix)
 
@@ -122,7 +131,6 @@ def _start_if_needed(belief: Belief, rig: Rig, rows: Records) -> None:
             free * (1 + 4 * trial.covariance[axis, axis]),
         )
         reset_both(belief, VELOCITY + axis, 0.0, free * (1.0 if axis < 2 else 0.05))
-        reset_both(belief, ACCELERATION + axis, 0.0, 0.25 if axis < 2 else 0.0)
         status.agility[axis] = 0.0
     belief.noise.fill(rig.tuning.white**2)
     for row in rows:
@@ -167,6 +175,6 @@ def _report(belief: Belief, rig: Rig, rows: Records, plane: mirror.Plane, fix: R
     if status.yaw_known:
         fix.yaw, fix.yaw_rate = model.wrapped(mean[YAW]), mean[YAW_RATE]
         fix.yaw_sigma = math.hypot(math.sqrt(max(covariance[YAW, YAW], 0.0)), model_yaw_sigma(0.0))
-    mirror.conclude(fix, rows, rig, plane, position(belief.mean[RIVAL]), rivalry.doubt(belief))
+    mirror.conclude(fix, rows, rig, plane, position(belief.mean[RIVAL]), rivalry.doubt(belief), status.spread)
     if fix.status != mirror.AMBIGUOUS and model.anchors_used(rows) < 3:
         fix.status = mirror.COASTING

@@ -6,7 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from twaa_uwb_localization.learning.graph import Network
-from twaa_uwb_localization.ranging.features import AZIMUTH_DOUBT, Features
+from twaa_uwb_localization.ranging.features import (
+    AZIMUTH_DOUBT,
+    COLUMNS,
+    OUTWARD_DOUBT,
+    PLACE_DOUBT,
+    UNKNOWN,
+    Features,
+)
 from twaa_uwb_localization.ranging.model import Offsets, finish_graph, offsets_network, start_graph
 from twaa_uwb_localization.ranging.offsets import beyond_offsets, fit_offsets, robust_sigma
 from twaa_uwb_localization.ranging.paper import add_paper_network
@@ -16,6 +23,7 @@ from twaa_uwb_localization.ranging.settings import CalibrationSettings
 from twaa_uwb_localization.records import Bools, Floats, Run
 
 STRETCHES = 5
+CARRIED = 0.5  # at most: a moved anchor also points its own antenna another way, which no run has shown
 STEPS = STRETCHES + 2  # calls of `progress`
 
 
@@ -60,11 +68,36 @@ def calibrate(
     if pattern:
         of_anchors = samples.anchor == np.arange(len(kept))[:, None]
         kept = np.array([_winning_share(by_offsets[own], by_model[own]) for own in of_anchors])
-    final = fitter.fit(everything, kept)
+    final = fitter.fit(everything, kept, _carried_share(fitter, estimated) if pattern else 1.0)
     learned, sizes = beyond - final.left(samples, samples.features), pattern.term_sizes() if pattern else {}
     return Calibration(
         final.network, settings.kind, samples, offsets, beyond, learned, by_offsets, by_model, kept, sizes
     )
+
+
+def _carried_share(fitter: "_Fitter", estimated: Features) -> float:
+    """How much of the correction holds for an anchor in a new place.
+
+    A body that seldom turns confounds direction with place. So whole layouts are held out, or whole
+    anchors where there is only one layout.
+    """
+    samples = fitter.walks.samples
+    spots = [tuple(np.unique(samples.spot[samples.walk == walk])) for walk in range(samples.walk.max() + 1)]
+    group = np.array([spots.index(layout) for layout in spots])[samples.walk]
+    group = (
+        group if len(fitter.walks.anchor_of_spot) > len(fitter.walks.places) else samples.anchor
+    ) % STRETCHES
+    if np.ptp(group) == 0:
+        return 0.0
+    elsewhere = estimated.copy()
+    elsewhere[:, [OUTWARD_DOUBT, PLACE_DOUBT]] = UNKNOWN
+    left = np.array([samples.error, samples.error])
+    for held_out in (group == index for index in np.unique(group)):
+        left[1, held_out] = fitter.fit(~held_out).left(samples[held_out], elsewhere[held_out])
+    link = samples.spot * len(fitter.walks.tags) + samples.tag
+    for own in (link == index for index in np.unique(link)):  # the offsets are not on trial
+        left[:, own] -= np.median(left[:, own], axis=1, keepdims=True)
+    return CARRIED * _winning_share(*left)
 
 
 def _winning_share(by_offsets: Floats, by_model: Floats) -> float:
@@ -97,7 +130,7 @@ class _Fitter:
     settings: CalibrationSettings
     pattern: Pattern | None
 
-    def fit(self, train: Bools, kept: Floats | None = None) -> _Fit:
+    def fit(self, train: Bools, kept: Floats | None = None, carried: float = 1.0) -> _Fit:
         walks, offsets = self.walks, fit_offsets(self.walks, train)
         if self.settings.kind == "offsets" or (kept is not None and not kept.any()):
             return _Fit(offsets_network(offsets, walks.places), offsets)
@@ -110,11 +143,11 @@ class _Fitter:
         else:
             error = self.pattern.add_to(graph, train, beyond_offsets(walks.samples, offsets))
             share = np.ones(len(walks.places)) if kept is None else kept
-            share = np.append(share[walks.anchor_of_spot], 0.0)[:, None]  # an unknown anchor gets none of it
-            error = graph.op("Mul", error, graph.op("GatherND", share * [1.0, 1.0], "spot"))
-            error = graph.op(
-                "Add", error, graph.op("GatherND", (1 - share) * [0.0, offsets.variance], "spot")
-            )
+            share = graph.op("GatherND", np.append(share[walks.anchor_of_spot], 0.0)[:, None], "spot")
+            moved = graph.op("MatMul", "features", np.eye(COLUMNS)[:, [OUTWARD_DOUBT]] / UNKNOWN)
+            share = graph.op("Mul", share, graph.op("Gemm", moved, [[carried - 1.0]], [1.0]))
+            plain = [0.0, offsets.variance]  # all that an unknown anchor gets
+            error = graph.op("Add", graph.op("Mul", share, graph.op("Sub", error, plain)), plain)
         seen = walks.samples.features[train, :AZIMUTH_DOUBT]
         domain = {"low": seen.min(axis=0).tolist(), "high": seen.max(axis=0).tolist()}
         return _Fit(

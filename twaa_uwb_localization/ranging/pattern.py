@@ -15,13 +15,10 @@ from twaa_uwb_localization.ranging.samples import Samples, Walks
 from twaa_uwb_localization.records import Bools, Floats
 
 TAILS = 4.0  # degrees of freedom of the errors' Student distribution
-CELL = 0.4  # m and rad: samples this close share their error, however often the place was passed
+CELL = 0.4  # m and rad: samples this close share part of their error, however long apart
 ORIENTATION_LENGTH = 0.5  # rad: a doubt of this size gives way to the weights without orientation
 LATENCY = 0.05  # s: the prior on how much older a range is than its stamp
 LEAST_NOISE = 0.01**2
-CAP = 1.0
-DEP = 1.0
-POW = 1.0
 
 
 class Pattern:
@@ -37,7 +34,7 @@ class Pattern:
 
         # Terms larger than the error itself would cancel on the walked path, and nowhere else.
         unit = 1 / np.bincount(self._term, self._energy)[self._term]
-        most = np.append(CAP * self._typical * unit, LATENCY**2)
+        most = np.append(self._typical * unit / 2, LATENCY**2)
         self._prior, self._noise_prior = most / 4, 0.1 * unit
         self._log_noise, left = np.zeros(len(samples)), residual
         for _ in range(4):
@@ -57,7 +54,7 @@ class Pattern:
         score = left**2 / variance
         information = TAILS / (2 * (TAILS + 3))
         target = self._log_noise + ((TAILS + 1) * score / (TAILS + score) - 1) / (2 * information)
-        regression = Regression(self._bumps, target, np.sqrt(self._repeats) / information)
+        regression = Regression(self._bumps, target, self._repeats / information)
         self._noise_prior = regression.refine(self._noise_prior, self._term, most, 2)
         self._noise_weights = regression.weights(self._noise_prior)
         self._log_noise = self._bumps @ self._noise_weights
@@ -111,8 +108,8 @@ class Pattern:
 
 
 def _repeats(samples: Samples) -> Floats:
-    """How many samples share each one's link, place and direction."""
+    """How much less each sample counts because others share its link, place and direction."""
     cell = np.round(samples.features[:, [PLACE, PLACE + 1, PLACE + 2, AZIMUTH]] / CELL)
     keys = np.column_stack([samples.spot, samples.tag, cell])
     _, member, counts = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
-    return DEP * counts[member.ravel()].astype(float) ** POW
+    return np.sqrt(counts[member.ravel()])

@@ -1,0 +1,97 @@
+"""Anchor positions from a walk: the tracker, with each anchor's displacement among its states.
+
+The filter is linear about the anchors' latest positions, so the walk is passed through it until they settle.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from twaa_uwb_localization.errors import InputError
+from twaa_uwb_localization.positioning.belief import LEADER, displacement_states, make_belief
+from twaa_uwb_localization.positioning.feed import Feed, check_ids
+from twaa_uwb_localization.positioning.settings import SurveySettings
+from twaa_uwb_localization.positioning.solver import Solver
+from twaa_uwb_localization.records import Floats, Run
+from twaa_uwb_localization.site import Beacon, Site
+
+SLACK = (0.3, 0.15, 0.07, 0.0, 0.0, 0.0)  # m of extra range error in each pass, for the linearisation's own
+DETERMINED = 0.2  # m of horizontal sigma
+MOST_ANCHORS = 100
+
+
+@dataclass(frozen=True)
+class Survey:
+    site: Site
+    undetermined: list[str]  # these keep their rough positions
+
+
+def survey(
+    run: Run, settings: SurveySettings | None = None, progress: Callable[[], object] = lambda: None
+) -> Survey:
+    settings, site = settings or SurveySettings(), run.site
+    check_ids(run)
+    if len(site.anchors) > MOST_ANCHORS:
+        raise InputError(f"a survey takes at most {MOST_ANCHORS} anchors: survey the site in parts")
+    usual = (settings.rough_sigma, settings.rough_sigma, settings.height_sigma)
+    rough = np.array([anchor.position for anchor in site.anchors.values()], float)
+    rough_sigma = np.maximum([anchor.sigma or usual for anchor in site.anchors.values()], 1e-4)
+    positions = rough
+    for slack in SLACK:
+        shift, covariance = (rough - positions).ravel(), np.diag(rough_sigma.ravel() ** 2)
+        for body in site.bodies:
+            shift, covariance = _walk(run, body, settings, positions, shift, covariance, slack)
+        positions = positions + shift.reshape(-1, 3)
+        progress()
+
+    learned = np.diag(covariance).reshape(-1, 3)[:, :2].sum(axis=1) < 0.99 * (rough_sigma[:, :2] ** 2).sum(
+        axis=1
+    )
+    if not learned.any():
+        raise InputError(
+            "the walk gives no positions: check the ranges' unit, and the anchors' rough positions"
+        )
+    sigma = _sigma_of_layout(positions, covariance, learned)
+    determined = np.hypot(sigma[:, 0], sigma[:, 1]) < DETERMINED
+    positions[~determined], sigma[~determined] = rough[~determined], rough_sigma[~determined]
+    anchors = {
+        name: Beacon(tuple(at.round(4).tolist()), tuple(spread.round(4).tolist()))
+        for name, at, spread in zip(site.anchors, positions, sigma, strict=True)
+    }
+    return Survey(
+        replace(site, anchors=anchors),
+        [name for name, known in zip(anchors, determined, strict=True) if not known],
+    )
+
+
+def _walk(
+    run: Run,
+    body: str,
+    settings: SurveySettings,
+    positions: Floats,
+    shift: Floats,
+    covariance: Floats,
+    slack: float,
+) -> tuple[Floats, Floats]:
+    """The anchors' displacements from `positions`, and their covariance, after one body's walk."""
+    solver = Solver(run.site, body, settings)
+    solver.rig = solver.rig._replace(anchors=positions)
+    solver.belief = belief = make_belief(solver.rig, survey=True)
+    states = displacement_states(belief)
+    block = np.ix_(states, states)
+    for side in range(2):
+        belief.mean[side, states], belief.covariance[side][block] = shift, covariance
+    for rows, bearings in Feed(run, body):
+        rows["variance"] = slack**2
+        solver.add(rows, bearings)
+    return belief.mean[LEADER, states], belief.covariance[LEADER][block]
+
+
+def _sigma_of_layout(positions: Floats, covariance: Floats, learned: np.ndarray) -> Floats:
+    """Sigmas of the anchors among themselves. Ranges cannot show a shift or turn of them all."""
+    x, y = (positions - positions[learned].mean(axis=0))[:, :2].T
+    one, zero = np.ones_like(x), np.zeros_like(x)
+    rigid = np.array([[one, zero, zero], [zero, one, zero], [-y, x, zero]]).T.reshape(-1, 3)
+    remove = np.eye(len(rigid)) - rigid @ np.linalg.pinv(rigid * np.repeat(learned, 3)[:, None])
+    return np.sqrt(np.maximum(np.diag(remove @ covariance @ remove.T), 0.0)).reshape(-1, 3)
