@@ -64,3 +64,9 @@ def coverage(bearings, frames):
 
 def availability(bearings):
     return float(np.isfinite(bearings.angle).mean())
+
+
+def print_table(title, header, rows):
+    print(f"\n### {title}\n")
+    for row in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(map(str, row)), "|", flush=True)

@@ -19,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar=("MIN", "MAX"),
         help="gap between elements, in place of what the frames state [wavelengths]",
     )
-    parser.add_argument("--topic", help="a bag's topic of frames, if it has several")
+    parser.add_argument("--namespace", help="where in a bag to look for `correlation`, if it has several")
     add_flags(parser, DoaSettings)
     add_flags(parser, SamplingSettings)
 
@@ -37,7 +37,7 @@ def run(args: Namespace) -> None:
 
     settings = from_flags(args, DoaSettings)
     check_output(args.out, [*frame_files(args.frames), *doa_folder(settings).glob("*.onnx")])
-    frames = read_frames(args.frames, from_flags(args, SamplingSettings), args.topic)
+    frames = read_frames(args.frames, from_flags(args, SamplingSettings), args.namespace)
     if args.spacing:
         frames = replace(frames, spacing=tuple(args.spacing))
     estimator = DoaEstimator(settings, load_doa_models(settings))

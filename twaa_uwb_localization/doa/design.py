@@ -11,7 +11,7 @@ MAX_ELEMENTS = 8
 MAX_SPACING = 0.505  # half a wavelength, and the rounding of a length stated in metres
 MIN_SPACING = 0.01
 RIGID_SPREAD = 1.06  # most over least spacing: a radio that hops over its band stays below this
-SPACING_TOLERANCE = 0.02  # relative
+SPACING_TOLERANCE, HOP = 0.02, 0.035  # relative
 
 Spacing = tuple[float, float]
 
@@ -34,6 +34,14 @@ def check_spacing(spacing: Spacing | None) -> Spacing:
 
 def is_rigid(spacing: Spacing) -> bool:
     return spacing[1] <= RIGID_SPREAD * spacing[0]
+
+
+def same_array(stated: Spacing | None, known: Spacing) -> bool:
+    """A radio that hops over its band states a slightly different spacing in each frame."""
+    if stated is None:
+        return False
+    least, most = stated[0] / known[0], stated[1] / known[1]
+    return least == most == 1 or (abs(least - 1) < HOP and abs(most - 1) < HOP and stated[1] <= MAX_SPACING)
 
 
 def middle(spacing: Spacing) -> float:

@@ -1,18 +1,20 @@
 """Frames in, bearings out: the one entry for the node, the command and the library."""
 
 import logging
+from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from twaa_uwb_localization.doa import gate
-from twaa_uwb_localization.doa.design import ArrayDesign, Spacing, check_spacing, choose_model
+from twaa_uwb_localization.doa.design import ArrayDesign, Spacing, check_spacing, choose_model, same_array
 from twaa_uwb_localization.doa.methods import Method, PaperNetworks, RootMusic, SoftHsnn
 from twaa_uwb_localization.doa.settings import DoaSettings
+from twaa_uwb_localization.doa.streams import streams_of
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.learning.graph import Network
-from twaa_uwb_localization.records import Bearings, Complexes, Floats, Frames, Ints
+from twaa_uwb_localization.records import Bearings, Complexes, Floats, Frames
 
 MAX_ELEMENTS = 16
 MAX_GATEWAYS = 1024  # tracked at once, over all bodies; the one unheard for longest makes room
@@ -73,7 +75,7 @@ class DoaEstimator:
 
     def __init__(self, settings: DoaSettings, models: Sequence[Network]) -> None:
         self.settings, self._models = settings, models
-        self.tracks: dict[tuple[str, str], Track] = {}
+        self.tracks: OrderedDict[tuple[str, str], Track] = OrderedDict()
         # One frame's arguments and results, made once.
         self._time, self._snapshots = np.empty(1), np.empty(1)
         self._verdict, self._out = np.empty((1, 2), np.int8), np.empty((1, 3))
@@ -108,10 +110,10 @@ class DoaEstimator:
         """What `update` would give for each frame in turn, but computed in batches."""
         matrices = np.ascontiguousarray(frames.correlation, complex)
         _check_matrices(matrices)
-        columns = (np.ascontiguousarray(frames.time, float), matrices, frames.snapshots.astype(float))
         verdicts, out = np.empty((len(matrices), 2), np.int8), np.empty((len(matrices), 3))
-        for key, rows in _streams(frames):
-            times, stream, snapshots, judged, found = (array[rows] for array in (*columns, verdicts, out))
+        for key, rows in streams_of(frames.body, frames.gateway).items():
+            times, snapshots = frames.time[rows].astype(float), frames.snapshots[rows].astype(float)
+            stream, judged, found = matrices[rows], verdicts[rows], out[rows]
             track = self._track(key, stream, frames.spacing, snapshots.min())
             for start in range(0, len(times), CHUNK):
                 part = slice(start, start + CHUNK)
@@ -134,16 +136,16 @@ class DoaEstimator:
         if not (
             track
             and track.shape == matrices.shape[1:]
-            and track.spacing == spacing
+            and same_array(spacing, track.spacing)
             and snapshots >= track.least_snapshots
         ):
             if not snapshots >= 1:
                 raise InputError(f"a frame must state how many snapshots it averages, not {snapshots:g}")
             track = Track(self.settings, self._models, matrices.shape[1], check_spacing(spacing), snapshots)
-        self.tracks.pop(key, None)
-        self.tracks[key] = track  # the newest last
+            self.tracks[key] = track
+        self.tracks.move_to_end(key)
         if len(self.tracks) > MAX_GATEWAYS:
-            del self.tracks[next(iter(self.tracks))]
+            self.tracks.popitem(last=False)
         return track
 
 
@@ -152,23 +154,10 @@ def _check_matrices(matrices: Complexes) -> None:
     if len(shape) != 2 or shape[0] != shape[1] or not 2 <= shape[0] <= MAX_ELEMENTS:
         raise InputError(
             f"expected a square correlation matrix R = E[u u^H] of 2 to {MAX_ELEMENTS} elements, "
-            f"not {'x'.join(map(str, shape)) or 'a number'}: samples u become one as u @ u.conj().T / snapshots"
+            f"not {'x'.join(map(str, shape)) or 'a number'}; samples u give it as u @ u.conj().T / N"
         )
     if (index := gate.first_malformed(matrices)) >= 0:
         raise InputError(
             "expected a Hermitian correlation matrix R = E[u u^H], with |R_ij|^2 <= R_ii R_jj"
             + (f", which frame {index} is not" if len(matrices) > 1 else "")
         )
-
-
-def _streams(frames: Frames) -> list[tuple[tuple[str, str], slice | Ints]]:
-    """The rows of each pair of body and gateway."""
-    body, gateway = frames.body, frames.gateway
-    if not len(body):
-        return []
-    if all(names.tobytes() == names[:1].tobytes() * len(names) for names in (body, gateway)):
-        return [((str(body[0]), str(gateway[0])), slice(None))]
-    order = np.lexsort((gateway, body))
-    changes = (body[order][1:] != body[order][:-1]) | (gateway[order][1:] != gateway[order][:-1])
-    groups = np.split(order, np.flatnonzero(changes) + 1)
-    return [((str(body[rows[0]]), str(gateway[rows[0]])), rows) for rows in groups]

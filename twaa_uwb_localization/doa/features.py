@@ -2,13 +2,9 @@
 
 import math
 
-import numpy as np
-from numpy.typing import NDArray
-
 from twaa_uwb_localization.compiled import compiled
+from twaa_uwb_localization.learning.runner import Singles
 from twaa_uwb_localization.records import Complexes, Floats
-
-Singles = NDArray[np.float32]
 
 
 def paper_feature_count(elements: int) -> int:

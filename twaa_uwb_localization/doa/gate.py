@@ -12,15 +12,18 @@ from scipy.special import gammainccinv
 
 from twaa_uwb_localization.compiled import compiled
 from twaa_uwb_localization.doa.settings import DoaSettings
+from twaa_uwb_localization.doa.state import State, make_state
 from twaa_uwb_localization.records import BearingStatus, Complexes, Floats
 
 # What the gate makes of a frame. From FADING on, a method sees it.
 NOT_FINITE, SILENT, FADING, SIGNAL, ONSET = range(5)
 NO_SIGNAL, TRACKING, HELD = map(int, BearingStatus)
 
-KEPT = (0.0, 0.75, 0.94, 0.985, 0.996)  # sums over about 1, 4, 16, 64 and 256 frames
+KEPT = np.array([0.0, 0.75, 0.94, 0.985, 0.996])  # sums over about 1, 4, 16, 64 and 256 frames
 PREDICTOR = 2  # the sum that says what the next frame should show
+DOUBTED = len(KEPT)  # one more sum, over the frames that did not show it
 LONGEST_SUM = 1.0  # s; a bearing does not stand still for longer
+BREAK = 0.5  # s without a signal, or backwards, after which a track starts afresh
 FALSE_OPENING, FALSE_STAYING = 1e-8, 1e-4  # chances per frame and sum; each opening is then held
 CLOSING_EVIDENCE = 7.0  # log-likelihood for "the signal has gone"
 MOST_SNAPSHOTS = 1000  # past this, a receiver's own crosstalk outweighs the noise of the estimate
@@ -31,27 +34,39 @@ HELD_TURN_RATE = 0.8  # rad/s, by which the sigma of a held bearing grows
 Verdicts = NDArray[np.int8]
 
 
-def gate_state(elements: int, settings: DoaSettings, phase_steps: tuple[float, ...] = ()) -> NDArray[np.void]:
-    """One gateway's gate and hold, as the single record that the compiled loops work on."""
-    pairs = elements * (elements - 1) // 2
-    scalars = "on hold floor opening staying time heard doubt fit angle sigma given".split()
-    state = np.zeros(
-        1,
-        [
-            ("sums", float, (len(KEPT), 2 * pairs)),
-            ("weights", float, len(KEPT)),
-            ("variances", float, len(KEPT)),
-            ("expected", float, 2 * pairs),
-            ("undo", complex, (elements - 1,)),
-            *((name, float) for name in scalars),
-        ],
+def gate_state(elements: int, settings: DoaSettings, phase_steps: tuple[float, ...] = ()) -> State:
+    """One gateway's gate and hold. `phase_steps` are the array's own, which make no poor fit."""
+    pairs, sums = elements * (elements - 1) // 2, len(KEPT) + 1
+    return make_state(
+        on=settings.gate,
+        hold=float(settings.hold),
+        floor=pairs * float(settings.min_coherence) ** 2,
+        opening=gammainccinv(pairs, FALSE_OPENING),
+        staying=gammainccinv(pairs, FALSE_STAYING),
+        undo=np.exp(-1j * np.array(phase_steps or np.zeros(elements - 1))),
+        scales=np.zeros(elements),
+        coherences=np.zeros(2 * pairs),  # real and imaginary parts, neighbours first
+        sums=np.zeros((sums, 2 * pairs)),
+        weights=np.zeros(sums),
+        variances=np.zeros(sums),
+        expected=np.zeros(2 * pairs),
+        doubt=0.0,
+        fit=np.nan,
+        time=-np.inf,
+        heard=-np.inf,
+        angle=np.nan,
+        sigma=np.nan,
+        given=0.0,
     )
-    state["on"], state["hold"], state["floor"] = settings.gate, settings.hold, settings.min_coherence**2
-    state["opening"], state["staying"] = gammainccinv(pairs, [FALSE_OPENING, FALSE_STAYING])
-    state["undo"] = np.exp(-1j * np.array(phase_steps or 0.0))
-    state["time"] = state["heard"] = -np.inf
-    state["fit"] = state["angle"] = np.nan
-    return state
+
+
+@compiled
+def _is_finite(matrices: Complexes, n: int) -> bool:
+    total = 0.0
+    for i in range(matrices.shape[1]):
+        for j in range(matrices.shape[1]):
+            total += matrices[n, i, j].real + matrices[n, i, j].imag
+    return math.isfinite(total)
 
 
 @compiled
@@ -65,97 +80,102 @@ def first_malformed(matrices: Complexes) -> int:
                 skew = (lower.real - upper.real) ** 2 + (lower.imag + upper.imag) ** 2
                 excess = lower.real**2 + lower.imag**2 - power
                 wrong = skew > HERMITIAN_TOLERANCE**2 * power or excess > HERMITIAN_TOLERANCE * power
-                if (wrong or matrices[n, i, i].real < 0) and np.isfinite(matrices[n]).all():
+                if (wrong or matrices[n, i, i].real < 0) and _is_finite(matrices, n):
                     return n
     return -1
 
 
 @compiled
-def screen(
-    state: NDArray[np.void], times: Floats, matrices: Complexes, snapshots: Floats, verdicts: Verdicts
-) -> None:
+def screen(state: State, times: Floats, matrices: Complexes, snapshots: Floats, verdicts: Verdicts) -> None:
     """Fill a row of `verdicts` per frame: what the gate makes of it, and whether it fits poorly."""
-    gate, elements = state[0], matrices.shape[1]
-    coherences, scales = np.empty(elements * (elements - 1)), np.empty(elements)
+    gate = state[0]
     for n in range(len(matrices)):
-        total, least = times[n], np.inf
-        for i in range(elements):
-            least = min(least, matrices[n, i, i].real)
-            scales[i] = 1 / math.sqrt(matrices[n, i, i].real)
-            for j in range(elements):
-                total += matrices[n, i, j].real + matrices[n, i, j].imag
-        verdicts[n, 0], verdicts[n, 1] = NOT_FINITE, False
-        if not math.isfinite(total):
+        verdicts[n, 0], verdicts[n, 1] = NOT_FINITE, 0
+        if not (_is_finite(matrices, n) and math.isfinite(times[n])):
             continue
-        count, column = min(snapshots[n], MOST_SNAPSHOTS), 0
-        for apart in range(1, elements):  # neighbours first
-            for j in range(elements - apart):
-                scale = scales[j + apart] * scales[j] * math.sqrt(count) if least > 0 else 0.0
-                coherences[column] = matrices[n, j + apart, j].real * scale
-                coherences[column + 1] = matrices[n, j + apart, j].imag * scale
-                column += 2
-
-        step = times[n] - gate.time
-        if step < -gate.hold:  # the clock went back, as when a bag loops
+        count = min(snapshots[n], MOST_SNAPSHOTS)
+        _scale_coherences(gate, matrices, n, count)
+        step, was_open, gate.time = times[n] - gate.time, gate.heard == gate.time, times[n]
+        if step < -BREAK:  # the clock went back, as when a bag loops
             gate.heard, step = -np.inf, np.inf
-        was_open, gate.time = gate.heard == gate.time, times[n]
-        recent = times[n] - gate.heard <= gate.hold + 1e-6
-        if _hears(gate, coherences, count, step, was_open and recent) or not gate.on:
-            continues = recent or (not gate.on and step < np.inf)
-            gate.fit = _fit(gate.fit if continues else np.nan, coherences, gate.undo, count)
+        silence = times[n] - gate.heard - 1e-6  # less the rounding of stamps
+
+        if _hears(gate, count, step, was_open and silence <= BREAK) or not gate.on:
+            continues = silence <= max(gate.hold, BREAK) or (not gate.on and step < np.inf)
+            gate.fit, gate.heard = _fit(gate, gate.fit if continues else np.nan, count), times[n]
             verdicts[n, 0], verdicts[n, 1] = SIGNAL if continues else ONSET, gate.fit < POOR_FIT
-            gate.heard = times[n]
         else:
-            verdicts[n, 0] = FADING if recent else SILENT
+            verdicts[n, 0] = FADING if silence <= gate.hold else SILENT
 
 
 @compiled
-def _hears(gate: np.record, coherences: Floats, snapshots: float, step: float, was_open: bool) -> bool:
-    """Noise alone makes each coherence, scaled by the snapshots, a unit complex normal."""
-    size, energy, surprise = len(coherences), 0.0, 0.0
-    for k in range(size):
-        energy += coherences[k] ** 2
-        surprise += gate.expected[k] * (gate.expected[k] - 2 * coherences[k])
-    floor = gate.floor * snapshots * size / 2
+def _scale_coherences(gate: np.record, matrices: Complexes, n: int, snapshots: float) -> None:
+    """Noise alone makes each a unit complex normal. With a dead channel, all are zero."""
+    elements, common, column = len(gate.scales), math.sqrt(snapshots), 0
+    for i in range(elements):
+        alive = matrices[n, i, i].real > 0
+        gate.scales[i], common = (1 / math.sqrt(matrices[n, i, i].real), common) if alive else (0.0, 0.0)
+    for apart in range(1, elements):
+        for j in range(elements - apart):
+            scale = gate.scales[j + apart] * gate.scales[j] * common
+            gate.coherences[column] = matrices[n, j + apart, j].real * scale
+            gate.coherences[column + 1] = matrices[n, j + apart, j].imag * scale
+            column += 2
+
+
+@compiled
+def _hears(gate: np.record, snapshots: float, step: float, was_open: bool) -> bool:
+    floor, surprise = gate.floor * snapshots, 0.0
     # The sums would long outlast a signal, so a running test watches for its end and empties them.
-    gate.doubt = 0.0 if energy > gate.opening + floor else max(gate.doubt + surprise, 0.0)
+    for k in range(len(gate.expected)):
+        surprise += gate.expected[k] * (gate.expected[k] - 2 * gate.coherences[k])
+    # A signal in the frames since the doubt began means that the wearer only turned.
+    turned = _add(gate, DOUBTED, KEPT[1] if gate.doubt else 0.0, floor, gate.staying)
+    gate.doubt = 0.0 if turned else max(gate.doubt + surprise, 0.0)
     most_kept = max(1 - step / LONGEST_SUM, 0.0)
     if gate.doubt > CLOSING_EVIDENCE:
         gate.doubt = most_kept = 0.0
 
     heard, threshold = False, gate.staying if was_open and most_kept else gate.opening
     for scale in range(len(KEPT)):
-        kept, energy = min(KEPT[scale], most_kept), 0.0
-        for k in range(size):
-            gate.sums[scale, k] = kept * gate.sums[scale, k] + coherences[k]
-            energy += gate.sums[scale, k] ** 2
-        gate.weights[scale] = kept * gate.weights[scale] + 1
-        gate.variances[scale] = kept * kept * gate.variances[scale] + 1
-        heard |= energy > threshold * gate.variances[scale] + floor * gate.weights[scale] ** 2
+        heard |= _add(gate, scale, min(KEPT[scale], most_kept), floor, threshold)
     if not heard:
         gate.doubt = 0.0
     if gate.doubt == 0:
         share = 0.5 * heard / gate.weights[PREDICTOR]  # half, so that a fade is not taken for the end
-        for k in range(size):
+        for k in range(len(gate.expected)):
             gate.expected[k] = share * gate.sums[PREDICTOR, k]
     return heard
 
 
 @compiled
-def _fit(fit: float, coherences: Floats, undo: Complexes, snapshots: float) -> float:
+def _add(gate: np.record, scale: int, kept: float, floor: float, threshold: float) -> bool:
+    """Add the frame to one sum. True if its energy passes the floor by `threshold` times the noise's."""
+    energy = 0.0
+    for k in range(len(gate.coherences)):
+        gate.sums[scale, k] = kept * gate.sums[scale, k] + gate.coherences[k]
+        energy += gate.sums[scale, k] ** 2
+    gate.weights[scale] = kept * gate.weights[scale] + 1
+    gate.variances[scale] = kept * kept * gate.variances[scale] + 1
+    return energy > floor * gate.weights[scale] ** 2 + threshold * gate.variances[scale]
+
+
+@compiled
+def _fit(gate: np.record, fit: float, snapshots: float) -> float:
     """A running mean of how alike the phase steps between neighbours are, over frames that show them."""
     total = 0j
-    for gap in range(len(undo)):
-        square = coherences[2 * gap] ** 2 + coherences[2 * gap + 1] ** 2
-        if square < min(16.0, 0.7 * snapshots):
+    for gap in range(len(gate.undo)):
+        real, imag = gate.coherences[2 * gap], gate.coherences[2 * gap + 1]
+        if real * real + imag * imag < min(16.0, 0.7 * snapshots):
             return fit
-        total += complex(coherences[2 * gap], coherences[2 * gap + 1]) * undo[gap] * (1 / math.sqrt(square))
-    alike = math.sqrt(total.real**2 + total.imag**2) / len(undo)
+        scale = 1 / math.sqrt(real * real + imag * imag)
+        total += complex(real * scale, imag * scale) * gate.undo[gap]
+    alike = math.sqrt(total.real**2 + total.imag**2) / len(gate.undo)
     return alike if math.isnan(fit) else fit + 0.1 * (alike - fit)
 
 
 @compiled
-def hold(state: NDArray[np.void], times: Floats, verdicts: Verdicts, bearings: Floats) -> None:
+def hold(state: State, times: Floats, verdicts: Verdicts, bearings: Floats) -> None:
     """Complete rows of angle, sigma and status. A method leaves NaN where it reached no consensus."""
     gate = state[0]
     for n in range(len(times)):

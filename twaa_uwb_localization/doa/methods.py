@@ -7,13 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twaa_uwb_localization.compiled import compiled
-from twaa_uwb_localization.doa import consensus, motion
 from twaa_uwb_localization.doa.cloth import cloth_state, follow_cloth
+from twaa_uwb_localization.doa.consensus import agree, consensus_state
 from twaa_uwb_localization.doa.design import ArrayDesign, Spacing, is_rigid, middle
-from twaa_uwb_localization.doa.features import Singles, paper_features, soft_features
+from twaa_uwb_localization.doa.features import paper_features, soft_features
 from twaa_uwb_localization.doa.gate import FADING, NOT_FINITE, SIGNAL, Verdicts
+from twaa_uwb_localization.doa.posterior import normal_smear
 from twaa_uwb_localization.doa.root_music import root_music
-from twaa_uwb_localization.learning.graph import Network, Runner
+from twaa_uwb_localization.learning.graph import Network
+from twaa_uwb_localization.learning.runner import Runner, Singles
 from twaa_uwb_localization.records import Complexes, Floats
 
 
@@ -43,38 +45,32 @@ class PaperNetworks:
 
     def __init__(self, network: Network, spacing: Spacing, window: int) -> None:
         self._runner, self._window, self._scale = Runner(network), window, _scale(network, spacing)
-        self._streaks = np.zeros(self._runner.widths[0] // 2, np.int64)
+        self._streaks = np.zeros(self._runner.outputs // 2, np.int64)
 
     def __call__(
         self, times: Floats, matrices: Complexes, snapshots: Floats, verdicts: Verdicts, out: Floats
     ) -> None:
-        paper_features(matrices, self._runner.input(len(times)))
-        _vote(self._streaks, self._window, self._scale, verdicts, self._runner.run()[0], out)
+        paper_features(matrices, x := self._runner.blank(len(times)))
+        _vote(self._streaks, self._window, self._scale, verdicts, self._runner.run(x), out)
 
 
 class SoftHsnn:
     def __init__(self, network: Network, spacing: Spacing) -> None:
         design, stored = ArrayDesign.of(network), network.metadata
         self._runner, self._most_snapshots = Runner(network), float(design.snapshots[1])
+        sectors, reach = self._runner.outputs // 2, stored["reach"]
+        errors = stored["stretch_sigma"], stored["shift_sigma"]
         self._cloth = cloth_state(design.elements, is_rigid(spacing))
-        self._track = consensus.consensus_state(
-            self._runner.widths[0],
-            stored["reach"],
-            _scale(network, spacing),
-            stored["stretch_sigma"],
-            stored["shift_sigma"],
-        )
+        self._track = consensus_state(sectors, reach, _scale(network, spacing), *errors)
+        # A rigid array's errors have no hard limits.
+        self._smear = normal_smear(sectors, reach, *errors)[: 0 if is_rigid(spacing) else None]
 
     def __call__(
         self, times: Floats, matrices: Complexes, snapshots: Floats, verdicts: Verdicts, out: Floats
     ) -> None:
-        soft_features(matrices, snapshots, self._most_snapshots, self._runner.input(len(times)))
-        true, apparent = self._runner.run()
-        memories = np.empty(len(times))
-        follow_cloth(self._cloth, times, matrices, snapshots, verdicts, memories)
-        consensus.agree(
-            self._track, motion.MODES, times, verdicts, memories, true, apparent, out, consensus.T
-        )
+        soft_features(matrices, snapshots, self._most_snapshots, x := self._runner.blank(len(times)))
+        follow_cloth(self._cloth, times, matrices, snapshots, verdicts, memories := np.empty(len(times)))
+        agree(self._track, times, verdicts, memories, self._runner.run(x), self._smear, out)
 
 
 def _scale(network: Network, spacing: Spacing) -> float:

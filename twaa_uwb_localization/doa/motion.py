@@ -1,8 +1,8 @@
 """The ways a bearing moves, as interacting Kalman models over one state.
 
-The state is the sine that the frames show, the rate of turn, the two phases of the gait's sway, and
-the cloth's stretch. The last three have unit variance. Slow cloth scales the sine that is shown, and
-keeping the stretch as a state stops that error from being averaged away as if it were noise.
+The state is the sine that the frames show, the rate of turn, and four things of unit variance: the push
+that changes that rate, the gait's sway now and a quarter period ahead, and the cloth's stretch. Slow
+cloth scales the sine that is shown. As a state, that error is not averaged away as if it were noise.
 """
 
 import math
@@ -12,56 +12,64 @@ import numpy as np
 from twaa_uwb_localization.compiled import compiled
 from twaa_uwb_localization.records import Floats
 
-SINE, RATE, SWAY, SWAY_AHEAD, STRETCH = range(5)
-STATES = 5
+SINE, RATE, PUSH, SWAY, AHEAD, STRETCH = range(6)
+STATES = 6
 
-# A row per way of moving. Jitter is scatter from frame to frame that no matrix shows, as echoes cause.
-MODE = np.dtype(
-    [(name, float) for name in ("share", "dwell", "rate", "rate_time", "sway", "pace", "sway_time", "jitter")]
-)
+# A row per way of moving: its share of the time and how long it lasts (s); the sigmas of the rate (rad/s),
+# the push (rad/s^2) and the sway (rad), each with its memory (s); the sway's usual pace (Hz); and
+# scatter of the sine from frame to frame that no one matrix shows. Fitted to simulated paths.
+SHARE, DWELL, RATE_SIGMA, RATE_TIME, PUSH_SIGMA, PUSH_TIME, SWAY_SIGMA, SWAY_TIME, PACE, JITTER = range(10)
 MODES = np.array(
     [
-        # share, dwell s, rate rad/s, its time s, sway rad, pace Hz, its time s, jitter in sine
-        (0.15, 10.0, 0.02, 1.0, 0.0, 1.0, 2.0, 0.0),  # standing
-        (0.15, 20.0, 1.0, 20.0, 0.0, 1.0, 2.0, 0.0),  # sweeping past
-        (0.25, 4.0, 0.1, 0.5, 0.07, 0.9, 2.0, 0.0),  # walking
-        (0.25, 4.0, 0.1, 0.5, 0.07, 1.7, 1.5, 0.0),  # walking fast
-        (0.1, 0.5, 2.2, 0.4, 0.07, 1.2, 1.0, 0.0),  # turning
-        (0.03, 20.0, 0.2, 1.0, 0.0, 1.0, 2.0, 0.04),  # echoes
-        (0.02, 20.0, 0.1, 1.0, 0.0, 1.0, 2.0, 0.2),  # strong echoes
-    ],
-    MODE,
+        [0.12, 8.0, 0.016, 1.0, 0.0, 1.0, 0.0, 2.0, 1.0, 0.0],  # standing
+        [0.13, 24.0, 1.1, 340.0, 0.37, 27.0, 0.0, 2.0, 1.0, 0.0],  # sweeping past
+        [0.25, 4.6, 0.09, 0.5, 0.0, 1.0, 0.09, 5.0, 1.0, 0.0],  # walking
+        [0.25, 4.3, 0.065, 0.45, 0.0, 1.0, 0.06, 4.0, 1.7, 0.0],  # walking fast
+        [0.2, 0.38, 1.7, 0.77, 21.0, 0.26, 0.087, 2.5, 1.2, 0.0],  # turning
+        [0.03, 20.0, 0.2, 1.0, 0.0, 1.0, 0.0, 2.0, 1.0, 0.04],  # among echoes
+        [0.02, 20.0, 0.1, 1.0, 0.0, 1.0, 0.0, 2.0, 1.0, 0.2],  # among strong echoes
+    ]
 )
+WALKING, WALKING_FAST, TURNING = 2, 3, 4
+POOL = len(MODES)  # the row after the modes' own, through which they mix
+ENTRIES = MODES[:, SHARE] / MODES[:, DWELL] / np.sum(MODES[:, SHARE] / MODES[:, DWELL])
+PACE_GAIN, PACE_LIMITS = 0.15, (0.55, 1.45)  # Hz per radian of lag; and against the usual pace
+
+
+def motion_fields() -> dict[str, Floats]:
+    x, p = np.zeros((POOL + 1, STATES)), np.zeros((POOL + 1, STATES, STATES))
+    return {"weights": MODES[:, SHARE], "paces": MODES[:, PACE], "evidence": np.ones(POOL), "x": x, "p": p}
 
 
 @compiled
-def start(modes: np.ndarray, weights: Floats, x: Floats, p: Floats, sine: float, variance: float) -> None:
-    x[:], p[:] = 0.0, 0.0
-    for k in range(len(modes)):
-        weights[k], x[k, SINE] = modes[k].share, sine
-        p[k, SINE, SINE], p[k, RATE, RATE] = variance, modes[k].rate ** 2
-        p[k, SWAY, SWAY] = p[k, SWAY_AHEAD, SWAY_AHEAD] = p[k, STRETCH, STRETCH] = 1.0
+def start(track: np.record, sine: float, variance: float) -> None:
+    for k in range(POOL):
+        for i in range(STATES):
+            track.x[k, i] = 0.0
+            for j in range(STATES):
+                track.p[k, i, j] = 1.0 if i == j else 0.0
+        track.weights[k], track.x[k, SINE] = MODES[k, SHARE], sine
+        track.p[k, SINE, SINE], track.p[k, RATE, RATE] = variance, MODES[k, RATE_SIGMA] ** 2
 
 
 @compiled
-def mix(modes: np.ndarray, weights: Floats, x: Floats, p: Floats, step: float) -> None:
-    """Let each mode lose weight to a pool and draw from it. The pool is the last row of `x` and `p`."""
-    pool, leaving, drawing = len(modes), 0.0, 0.0
-    x[pool], p[pool] = 0.0, 0.0
-    for k in range(pool):
-        share = weights[k] * step / (step + modes[k].dwell)
-        weights[k] -= share
-        leaving, drawing = leaving + share, drawing + modes[k].share / modes[k].dwell
-        _blend(x, p, pool, k, share / (leaving + 1e-300))
-    for k in range(pool):
-        share = leaving * modes[k].share / modes[k].dwell / drawing
-        weights[k] += share
-        _blend(x, p, k, pool, share / (weights[k] + 1e-300))
+def mix(track: np.record, step: float) -> None:
+    """Each mode loses weight to a pool and draws from it, which costs less than mixing every pair."""
+    pooled = 0.0
+    for k in range(POOL):
+        leaving = track.weights[k] * step / (step + MODES[k, DWELL])
+        track.weights[k] -= leaving
+        pooled += leaving
+        _blend(track, POOL, k, leaving / pooled)
+    for k in range(POOL):
+        track.weights[k] += pooled * ENTRIES[k]
+        _blend(track, k, POOL, pooled * ENTRIES[k] / track.weights[k])
 
 
 @compiled
-def _blend(x: Floats, p: Floats, into: int, other: int, share: float) -> None:
+def _blend(track: np.record, into: int, other: int, share: float) -> None:
     """Replace a normal law by the one with the moments of its mixture with another."""
+    x, p = track.x, track.p
     for i in range(STATES):
         apart = (1 - share) * (x[other, i] - x[into, i])
         for j in range(STATES):
@@ -72,62 +80,106 @@ def _blend(x: Floats, p: Floats, into: int, other: int, share: float) -> None:
 
 @compiled
 def predict(
-    modes: np.ndarray,
-    x: Floats,
-    p: Floats,
+    track: np.record,
     step: float,
     slope: float,
+    bend: float,
     cloth_kept: float,
     link_before: float,
     link: float,
 ) -> None:
-    """Advance every mode. `slope` is sine per radian; a link is sine per unit of stretch."""
-    for k in range(len(modes)):
-        mode = modes[k]
-        rate_kept, sway_kept = 1 / (1 + step / mode.rate_time), 1 / (1 + step / mode.sway_time)
-        phase = 2 * math.pi * mode.pace * step
+    """Advance every mode.
+
+    `slope` is sine per radian, and `bend` its own derivative by the sine. A link is sine per unit of stretch.
+    """
+    x, p = track.x, track.p
+    for k in range(POOL):
+        rate_kept = MODES[k, RATE_TIME] / (MODES[k, RATE_TIME] + step)
+        push_kept = MODES[k, PUSH_TIME] / (MODES[k, PUSH_TIME] + step)
+        sway_kept = MODES[k, SWAY_TIME] / (MODES[k, SWAY_TIME] + step)
+        phase = 2 * math.pi * track.paces[k] * step
         cos, sin = sway_kept * math.cos(phase), sway_kept * math.sin(phase)
-        turn, sway = slope * step * (1 + rate_kept) / 2, slope * mode.sway
-        f = (turn, sway, link_before, link, rate_kept, cos, sin, cloth_kept)
+        turn, pushing, swing = slope * step / 2, MODES[k, PUSH_SIGMA] * step, slope * MODES[k, SWAY_SIGMA]
+        f = (turn, rate_kept, pushing, push_kept, swing, cos, sin, cloth_kept, link_before, link)
+        own = 1 + min(max(bend * x[k, RATE] * step, -0.3), 0.3)
 
-        x[k, 0], x[k, 1], x[k, 2], x[k, 3], x[k, 4] = _move(f, x[k, 0], x[k, 1], x[k, 2], x[k, 3], x[k, 4])
+        _move(f, 1.0, x[k])
         for i in range(STATES):
-            row = _move(f, p[k, i, 0], p[k, i, 1], p[k, i, 2], p[k, i, 3], p[k, i, 4])
-            p[k, i, 0], p[k, i, 1], p[k, i, 2], p[k, i, 3], p[k, i, 4] = row
+            _move(f, own, p[k, i])
         for i in range(STATES):
-            column = _move(f, p[k, 0, i], p[k, 1, i], p[k, 2, i], p[k, 3, i], p[k, 4, i])
-            p[k, 0, i], p[k, 1, i], p[k, 2, i], p[k, 3, i], p[k, 4, i] = column
+            for j in range(i):
+                p[k, i, j], p[k, j, i] = p[k, j, i], p[k, i, j]
+        for i in range(STATES):
+            _move(f, own, p[k, i])
 
-        rate_noise = mode.rate**2 * (1 - rate_kept**2)
+        push_noise = 1 - push_kept**2
+        rate_noise = MODES[k, RATE_SIGMA] ** 2 * (1 - rate_kept**2) + push_noise * pushing**2 / 3
+        # Noise enters the sway through its rate, and reaches the sway itself only in a long step.
+        sway_noise, reached = 2 * (1 - sway_kept**2), min(phase**2 / 3, 0.5)
+        p[k, PUSH, PUSH] += push_noise
+        p[k, AHEAD, AHEAD] += sway_noise * (1 - reached)
+        p[k, SINE, SINE] += rate_noise * turn**2 / 3
         for state, noise, effect in (
-            (RATE, rate_noise, slope * step / 2),
-            (SWAY, 1 - sway_kept**2, sway),
-            (SWAY_AHEAD, 1 - sway_kept**2, 0.0),
+            (RATE, rate_noise, turn),
+            (SWAY, sway_noise * reached, swing),
             (STRETCH, 1 - cloth_kept**2, link),
         ):
             p[k, state, state] += noise
             p[k, state, SINE] += noise * effect
             p[k, SINE, state] += noise * effect
             p[k, SINE, SINE] += noise * effect**2
-        p[k, SINE, SINE] += rate_noise * (slope * step) ** 2 / 12
 
 
 @compiled
-def _move(
-    f: tuple[float, ...], sine: float, rate: float, sway: float, ahead: float, stretch: float
-) -> tuple[float, float, float, float, float]:
-    """The transition matrix times a vector, without the matrix's zeros."""
-    turn, swing, link_before, link, rate_kept, cos, sin, cloth_kept = f
-    swayed, stretched = cos * sway + sin * ahead, cloth_kept * stretch
-    sine += turn * rate + swing * (swayed - sway) + link * stretched - link_before * stretch
-    return sine, rate_kept * rate, swayed, cos * ahead - sin * sway, stretched
+def _move(f: tuple[float, ...], own: float, v: Floats) -> None:
+    """Multiply a vector by the transition matrix, leaving out the matrix's zeros."""
+    turn, rate_kept, pushing, push_kept, swing, cos, sin, cloth_kept, link_before, link = f
+    push, stretch = push_kept * v[PUSH], cloth_kept * v[STRETCH]
+    rate = rate_kept * v[RATE] + pushing * push
+    sway, ahead = cos * v[SWAY] + sin * v[AHEAD], cos * v[AHEAD] - sin * v[SWAY]
+    moved = turn * (v[RATE] + rate) + swing * (sway - v[SWAY])
+    v[SINE] = own * v[SINE] + moved + link * stretch - link_before * v[STRETCH]
+    v[RATE], v[PUSH], v[SWAY], v[AHEAD], v[STRETCH] = rate, push, sway, ahead, stretch
 
 
 @compiled
-def correct(x: Floats, p: Floats, k: int, shift: float, shrink: float) -> None:
+def correct(track: np.record, k: int, shift: float, shrink: float) -> None:
     """Kalman's update of mode k, from the first and second derivative of the log-evidence by the sine."""
-    column = (p[k, 0, SINE], p[k, 1, SINE], p[k, 2, SINE], p[k, 3, SINE], p[k, 4, SINE])
+    x, p = track.x, track.p
+    column = (p[k, SINE, 0], p[k, SINE, 1], p[k, SINE, 2], p[k, SINE, 3], p[k, SINE, 4], p[k, SINE, 5])
+    if WALKING <= k <= WALKING_FAST:  # a sway that keeps lagging is too slow
+        lag = shift * (column[SWAY] * x[k, AHEAD] - column[AHEAD] * x[k, SWAY])
+        lag *= (track.weights[WALKING] + track.weights[WALKING_FAST]) / (
+            x[k, SWAY] ** 2 + x[k, AHEAD] ** 2 + 0.3
+        )
+        least, most = PACE_LIMITS[0] * MODES[k, PACE], PACE_LIMITS[1] * MODES[k, PACE]
+        track.paces[k] = min(max(track.paces[k] + PACE_GAIN * lag, least), most)
     for i in range(STATES):
         x[k, i] += shift * column[i]
         for j in range(STATES):
             p[k, i, j] -= shrink * column[i] * column[j]
+
+
+@compiled
+def reweigh(track: np.record, step: float) -> float:
+    """Multiply each mode's weight by its evidence. Gives the evidence for the track as a whole."""
+    total = 0.0
+    for k in range(POOL):
+        total += track.weights[k] * track.evidence[k]
+    for k in range(POOL):
+        track.weights[k] = max(track.weights[k] * track.evidence[k] / total, 1e-30)
+    for k in range(WALKING, WALKING_FAST + 1):  # the gait goes on through a turn
+        track.paces[TURNING] += min(step, 1.0) * track.weights[k] * (track.paces[k] - track.paces[TURNING])
+    return total
+
+
+@compiled
+def moments(track: np.record, link: float) -> tuple[float, float]:
+    """The sine's mean and variance over all modes, less `link` times the stretch."""
+    x, p = track.x, track.p
+    mean = square = 0.0
+    for k in range(POOL):
+        sine = x[k, SINE] - link * x[k, STRETCH]
+        variance = p[k, SINE, SINE] - 2 * link * p[k, SINE, STRETCH] + link**2 * p[k, STRETCH, STRETCH]
+        mean, square = mean + track.weights[k] * sine, square + track.weights[k] * (variance + sine**2)
+    return mean, max(square - mean**2, 1e-8)

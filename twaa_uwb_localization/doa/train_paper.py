@@ -9,14 +9,16 @@ from scipy.linalg import block_diag
 from twaa_uwb_localization.doa.design import ArrayDesign
 from twaa_uwb_localization.doa.features import paper_feature_count, paper_features
 from twaa_uwb_localization.doa.response import ElementErrors
-from twaa_uwb_localization.learning.graph import Graph, Network
+from twaa_uwb_localization.doa.settings import TrainSettings
+from twaa_uwb_localization.learning.graph import Network
 from twaa_uwb_localization.learning.mlp import Mlp, fit_mlp
+from twaa_uwb_localization.learning.runner import mlp_network
 from twaa_uwb_localization.records import Floats
 from twaa_uwb_localization.sim.array import ArrayModel, sample_correlation
 
 FIELD = np.radians(80.0)
 SNR_DB = 20.0
-SAMPLES, VALIDATION_SAMPLES = 20_000, 3_000  # for each network
+VALIDATION_SHARE = 0.15
 MLP_HIDDEN = (23, 23)
 IDENTIFIER_HIDDEN = ((18, 16), (22, 22), (10, 6), (9, 5))
 SECTOR_HIDDEN = ((12, 8), (10, 6), (9, 7), (12, 11))
@@ -24,14 +26,14 @@ SECTOR_HIDDEN = ((12, 8), (10, 6), (9, 7), (12, 11))
 
 class PaperTrainer(NamedTuple):
     design: ArrayDesign
-    iterations: int
-    seed: int
+    settings: TrainSettings
     errors: ElementErrors | None = None
     progress: Callable[[], object] = lambda: None
 
     def mlp(self) -> Network:
         """The stand-alone network. Its one output is the angle."""
-        return self._network("doa_mlp", self._fit(0, MLP_HIDDEN, -FIELD, FIELD, lambda angle: angle))
+        mlp = self._fit(0, MLP_HIDDEN, -FIELD, FIELD, lambda angle: angle)
+        return mlp_network(mlp, "doa_mlp", self.design.metadata())
 
     def hsnn(self, sectors: int = 4) -> Network:
         """Every identification network, then every sector's network, as the outputs of one."""
@@ -46,7 +48,7 @@ class PaperTrainer(NamedTuple):
 
             identifiers.append(self._fit(2 * sector + 1, IDENTIFIER_HIDDEN[like], -FIELD, FIELD, inside))
             estimators.append(self._fit(2 * sector + 2, SECTOR_HIDDEN[like], low, high, lambda angle: angle))
-        return self._network("doa_hsnn", _side_by_side(identifiers + estimators))
+        return mlp_network(_side_by_side(identifiers + estimators), "doa_hsnn", self.design.metadata())
 
     def samples(self, count: int, low: float, high: float, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """The networks' inputs and the true angles."""
@@ -63,23 +65,19 @@ class PaperTrainer(NamedTuple):
     def _fit(
         self, index: int, hidden: Sequence[int], low: float, high: float, target: Callable[[Floats], Floats]
     ) -> Mlp:
-        rng = np.random.default_rng([self.seed, index])
-        x, angles = self.samples(SAMPLES, low, high, rng)
-        check_x, check_angles = self.samples(VALIDATION_SAMPLES, low, high, rng)
+        rng = np.random.default_rng([self.settings.seed, index])
+        count = self.settings.samples * (high - low) / (FIELD / 2)
+        x, angles = self.samples(round(count), low, high, rng)
+        check_x, check_angles = self.samples(round(VALIDATION_SHARE * count), low, high, rng)
         return fit_mlp(
             x,
             target(angles),
             hidden,
             int(rng.integers(2**31)),
             validation=(check_x, target(check_angles)),
-            iterations=self.iterations,
+            iterations=self.settings.iterations,
             progress=self.progress,
         )
-
-    def _network(self, kind: str, mlp: Mlp) -> Network:
-        graph = Graph()
-        y = graph.mlp(graph.input("x", len(mlp.weights[0])), mlp)
-        return graph.build({"y": y}, kind, self.design.metadata())
 
 
 def _side_by_side(mlps: Sequence[Mlp]) -> Mlp:

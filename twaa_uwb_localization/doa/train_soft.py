@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from twaa_uwb_localization.doa.design import ArrayDesign, middle
-from twaa_uwb_localization.doa.features import Singles, soft_feature_count, soft_features
+from twaa_uwb_localization.doa.features import soft_feature_count, soft_features
 from twaa_uwb_localization.doa.response import ElementErrors
 from twaa_uwb_localization.learning.classifier import fit_classifier
-from twaa_uwb_localization.learning.graph import Graph, Network
-from twaa_uwb_localization.learning.mlp import Mlp
+from twaa_uwb_localization.learning.graph import Network
+from twaa_uwb_localization.learning.runner import Singles, mlp_network
 from twaa_uwb_localization.records import Floats
 from twaa_uwb_localization.sim.array import ArrayModel, Crumple, sample_correlation
 
@@ -37,14 +37,9 @@ def train_soft(
     )
     mlp = fit_classifier(_batches(design, array, errors, rng), HIDDEN, SECTORS, steps, seed, progress)
 
-    graph = Graph()
-    trunk = Mlp(mlp.weights[:-1], mlp.biases[:-1])
-    hidden = graph.op("Tanh", graph.mlp(graph.input("x", soft_feature_count(design.elements)), trunk))
-    heads = zip(("true", "apparent"), np.hsplit(mlp.weights[-1], 2), np.split(mlp.biases[-1], 2), strict=True)
-    outputs = {name: graph.op("Softmax", graph.op("Gemm", hidden, w, b)) for name, w, b in heads}
     cloth = array.crumple(20_000)
     spreads = {"stretch_sigma": _stretch(cloth, design).std(), "shift_sigma": _shift(cloth, design).std()}
-    return graph.build(outputs, "doa_hsnn_soft", {**design.metadata(), "reach": REACH, **spreads})
+    return mlp_network(mlp, "doa_hsnn_soft", {**design.metadata(), "reach": REACH, **spreads}, heads=2)
 
 
 def _batches(
@@ -52,7 +47,9 @@ def _batches(
 ) -> Iterator[tuple[Singles, Floats]]:
     while True:
         sines, cloth = rng.uniform(-REACH, REACH, BATCH), array.crumple(BATCH)
-        snapshots = np.rint(np.exp(rng.uniform(*np.log(design.snapshots), BATCH)))
+        snapshots = np.rint(
+            np.exp(rng.uniform(np.log(design.snapshots[0]), np.log(design.snapshots[1]), BATCH))
+        )
         snr_db = rng.uniform(np.minimum(SNR_DB[0] - 5 * np.log10(snapshots / AT_SNAPSHOTS), 0), SNR_DB[1])
         signal = cloth.response(sines) * 10 ** (snr_db[:, None] / 20) * (errors(sines) if errors else 1)
         matrices = sample_correlation(signal, snapshots, rng)

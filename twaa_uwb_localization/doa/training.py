@@ -81,5 +81,5 @@ def train(
 ) -> Network:
     if method == "hsnn_soft":
         return train_soft(design, settings.steps, settings.seed, errors, progress)
-    trainer = PaperTrainer(design, settings.iterations, settings.seed, errors, progress)
+    trainer = PaperTrainer(design, settings, errors, progress)
     return trainer.hsnn() if method == "hsnn" else trainer.mlp()

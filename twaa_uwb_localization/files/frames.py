@@ -19,8 +19,8 @@ MAX_BYTES = 8 * 2**30  # unpacked: eight hours of 4 elements at 1 kHz
 KEYS = ("time", "correlation", "spacing", "snapshots", "body", "gateway", "angle")
 
 
-def read_frames(path: Path, sampling: SamplingSettings | None = None, topic: str | None = None) -> Frames:
-    """`sampling` is for SigMF's raw samples, and `topic` for a bag."""
+def read_frames(path: Path, sampling: SamplingSettings | None = None, namespace: str | None = None) -> Frames:
+    """`sampling` is for SigMF's raw samples, and `namespace` for a bag."""
     if (path / RUN_FILE).is_file() or path.suffix.lower() == ".npz":
         return _read_npz(path / RUN_FILE if path.is_dir() else path)
     # The other readers' libraries are slow to import.
@@ -31,7 +31,7 @@ def read_frames(path: Path, sampling: SamplingSettings | None = None, topic: str
     if is_sigmf(path):
         return read_sigmf(path, sampling)
     if is_bag(path):
-        return read_bag_frames(path, topic)
+        return read_bag_frames(path, namespace=namespace)
     path.stat()  # a missing file gets the usual message
     raise InputError(
         f"{path}: frames come from a .npz file, a run with {RUN_FILE}, a bag or a SigMF recording"
@@ -72,7 +72,8 @@ def _frames(arrays: Mapping[str, NDArray[Any]]) -> Frames:
     matrices = matrices[None] if matrices.ndim == 2 else matrices
     if matrices.ndim != 3 or matrices.shape[1] != matrices.shape[2] or not len(matrices):
         raise InputError(
-            f"expected `correlation` to hold square matrices R = E[u u^H], (n, M, M), not {arrays['correlation'].shape}"
+            f"expected `correlation` to hold square matrices R = E[u u^H], (n, M, M), "
+            f"not {arrays['correlation'].shape}"
         )
     if arrays["time"].size != len(matrices):
         raise InputError(f"`time` has {arrays['time'].size} values for {len(matrices)} frames")

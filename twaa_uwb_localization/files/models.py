@@ -44,7 +44,7 @@ def doa_folder(settings: DoaSettings) -> Path:
 
 
 def doa_model_path(folder: Path, design: ArrayDesign, method: str) -> Path:
-    return folder / "doa-{}x{:g}-{:g}-{}.onnx".format(design.elements, *design.spacing, method)
+    return folder / f"doa-{design.elements}x{design.spacing[0]:g}-{design.spacing[1]:g}-{method}.onnx"
 
 
 def load_doa_models(settings: DoaSettings) -> list[Network]:

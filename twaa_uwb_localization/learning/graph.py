@@ -38,35 +38,6 @@ class Network:
         return self.session.run(None, inputs)
 
 
-class Runner:
-    """Runs a network of one float32 input on arrays bound to its session, which halves the cost of a call.
-
-    Fill `input(rows)`, then `run()`. Its results are overwritten by the next run.
-    """
-
-    def __init__(self, network: Network) -> None:
-        self._session = network.session
-        self._rows = -1
-        probe = self._session.get_inputs()[0]
-        self._input = np.zeros((1, probe.shape[1]), np.float32)
-        self.widths = [output.shape[1] for output in network.run(**{probe.name: self._input})]
-
-    def input(self, rows: int) -> NDArray[np.float32]:
-        if rows != self._rows:
-            self._rows, self._binding = rows, self._session.io_binding()
-            self._input = np.empty((rows, self._input.shape[1]), np.float32)
-            self._outputs = [np.empty((rows, width), np.float32) for width in self.widths]
-            share = onnxruntime.OrtValue.ortvalue_from_numpy
-            self._binding.bind_ortvalue_input(self._session.get_inputs()[0].name, share(self._input))
-            for declared, output in zip(self._session.get_outputs(), self._outputs, strict=True):
-                self._binding.bind_ortvalue_output(declared.name, share(output))
-        return self._input
-
-    def run(self) -> list[NDArray[np.float32]]:
-        self._session.run_with_iobinding(self._binding)
-        return self._outputs
-
-
 class Graph:
     """Builds a Network. Values are known by name; every input and output has one row per sample.
 

@@ -14,7 +14,7 @@ from twaa_uwb_localization.nodes import convert
 from twaa_uwb_localization.nodes.base import BaseNode, run
 from twaa_uwb_localization.records import BearingStatus
 
-COUNTERS = {status: status.name.lower().replace("_", " ") for status in BearingStatus}
+COUNTERS = {status.value: status.name.lower().replace("_", " ") for status in BearingStatus}
 
 
 class DoaNode(BaseNode):
@@ -57,7 +57,7 @@ class DoaNode(BaseNode):
     def diagnose(self) -> None:
         recent, self._reported = self.health.counts - self._reported, self.health.counts.copy()
         self.health.values["gateways"] = len(self._estimator.tracks)
-        if recent["poor fit"] > 0.5 * recent["tracking"]:
+        if recent["poor fit"] > 0.2 * recent["tracking"]:
             self.warn("poor fit", f"poor fit: the frames are {POOR_FIT_ADVICE}")
         if recent["no signal"] and not self.health.counts["tracking"]:
             self.warn("no signal", "frames arrive, but none has shown a signal yet")

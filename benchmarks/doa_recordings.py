@@ -1,0 +1,63 @@
+"""Score the direction methods on a real Bluetooth array: python benchmarks/doa_recordings.py RECORDINGS
+
+Models are trained in memory, and none is scored on a recording that it was trained with.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from doa_cases import estimator, print_table
+
+from twaa_uwb_localization.doa.estimator import DoaEstimator
+from twaa_uwb_localization.doa.settings import METHODS, DoaSettings, TrainSettings
+from twaa_uwb_localization.doa.training import plan_training, train
+from twaa_uwb_localization.files.frames import read_frames
+
+GEOMETRY = {"elements": 4, "spacing": (0.401, 0.413), "snapshots": (4, 9)}
+STEPS = 4000  # a quarter of the default, since five models are trained
+
+
+def trained(recordings):
+    design, errors = plan_training(recordings, **GEOMETRY)
+    network = train("hsnn_soft", design, TrainSettings(steps=STEPS), errors)
+    return lambda: DoaEstimator(DoaSettings(), [network])
+
+
+def run(make, recordings):
+    return {name: make().run(frames) for name, frames in recordings.items()}
+
+
+def cross_validated(recordings, in_first_half):
+    first = {name: frames for name, frames in recordings.items() if in_first_half(name)}
+    second = {name: frames for name, frames in recordings.items() if name not in first}
+    return run(trained(first), second) | run(trained(second), first)
+
+
+def main(folder):
+    recordings = {path.stem: read_frames(path) for path in sorted(Path(folder, "array/ble").glob("*.npz"))}
+    angles = sorted({frames.angle[0] for frames in recordings.values()})
+    results = {
+        f"{method}, shipped": run(lambda m=method: estimator(m), recordings) for method in METHODS[::-1]
+    }
+    results["hsnn_soft, from the geometry"] = run(trained({}), recordings)
+    results["hsnn_soft, other recordings"] = cross_validated(recordings, lambda name: int(name) % 2)
+    results["hsnn_soft, recordings at other angles"] = cross_validated(
+        recordings, lambda name: recordings[name].angle[0] in angles[::2]
+    )
+
+    rows, baseline = [], None
+    for method, found in results.items():
+        errors = np.concatenate([found[name].angle - frames.angle for name, frames in recordings.items()])
+        sigmas = np.concatenate([found[name].sigma for name in recordings])
+        given = np.isfinite(errors)
+        error = np.degrees(np.sqrt(np.mean(errors[given] ** 2)))
+        baseline = baseline or error
+        inside = f"{np.mean(np.abs(errors[given]) <= 1.96 * sigmas[given]):.0%}" if "soft" in method else "-"
+        rows.append([method, f"{error:.2f}", f"{error / baseline:.2f}", f"{given.mean():.1%}", inside])
+    header = ["Method", "RMSE, deg", "Of Root-MUSIC's", "With a bearing", "Inside 95%"]
+    print_table(f"{len(recordings)} recordings", header, rows)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
