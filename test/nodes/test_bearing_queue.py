@@ -31,3 +31,13 @@ def test_bearings_are_handed_over_once_and_never_early():
 
 def test_bearings_from_before_a_clock_jump_do_not_block_new_ones():
     assert queue_with(100.0, 50.0).take(50.0)["time"].tolist() == [50.0]
+
+
+def test_the_first_ranges_wait_for_the_first_bearings():
+    queue = queue_with()
+    assert not queue.awaits(100.0)
+    queue.expect(100.0)
+    queue.add(100.0, 0, 0.1, 0.01)
+    assert queue.awaits(100.0)  # other gateways may follow
+    queue.add(100.01, 0, 0.1, 0.01)
+    assert not queue.awaits(100.0)

@@ -80,9 +80,9 @@ def test_the_position_half_runs_in_a_robots_stack(graph, tmp_path):
 
 
 def test_hardware_names_a_missing_port(graph, tmp_path):
-    port = tmp_path / "ttyACM0"
+    port, site = tmp_path / "ttyACM0", write_site(tmp_path, "robot: {tags: {010: {position: [0, 0, 0]}}}")
     device = {"device": "dwm3001", "port": port, "anchors": "1,2,3,4", "tag": "010"}
-    with launched(graph, "hardware", site=write_site(tmp_path), **device):
+    with launched(graph, "hardware", site=site, **device):
         graph.diagnostics("driver_node", lambda report: str(port) in report["message"])
         graph.diagnostics("solver_node")
         assert not node_names(graph) & {"array_node", "doa_node"}

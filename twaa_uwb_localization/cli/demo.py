@@ -59,7 +59,7 @@ def run(args: Namespace) -> None:
                 print(f"Stopped. The walk so far is in {out / BAG}", file=sys.stderr)
             raise
         _keep_bag(scratch, out)
-    status = main(["evaluate", str(out / BAG), "--out", str(out / REPORT)])
+    status = main(["evaluate", str(out / BAG), "--out", str(out / REPORT), "--title", "Simulated wearer"])
     (out / RECEIPT).write_text(_checksums(out))
     if status:
         sys.exit(status)

@@ -9,6 +9,7 @@ from twaa_uwb_localization.positioning.rows import BEARING, Records
 from twaa_uwb_localization.transforms import CLOCK_JUMP
 
 MOST_WAITING = 4096
+ANY_GATEWAY = -1
 ROUNDING = 2e-6  # s: what a float loses of a stamp
 
 
@@ -26,10 +27,16 @@ class BearingQueue:
             self._waiting.clear()
             self._last, self._due, self._newest = {}, {}, time
         self._newest = max(self._newest, time)
-        self._due[gateway] = 2 * time - self._last.get(gateway, -math.inf)
+        self._due[gateway] = 2 * time - self._last.get(gateway, time)
+        self._due.pop(ANY_GATEWAY, None)
         self._last[gateway] = time
         if math.isfinite(angle):
             self._waiting.append((time, gateway, angle, sigma))
+
+    def expect(self, time: float) -> None:
+        """Ranges begin at `time`. Bearings may be beginning too, with no rate yet to go by."""
+        if not self._due:
+            self._due[ANY_GATEWAY] = time
 
     def awaits(self, time: float) -> bool:
         """Whether, at the rate so far, a bearing from up to `time` must still be on its way."""

@@ -60,6 +60,7 @@ class StageNode(BaseNode):
         self._held: set[str] = set()  # the bodies with ranges waiting
         self._gateways = _index(list(self.site.gateways))
         self._bodies = list(self.whole_site.bodies)
+        self._hears_bearings = False
         self._started = monotonic()
         self.every(0.05, self.tick)
 
@@ -79,7 +80,8 @@ class StageNode(BaseNode):
     def listen(self, topic: str, *, bearings: bool) -> None:
         self._started = monotonic()
         self.subscribe(Ranges, topic, self.on_ranges)
-        if bearings and self.site.gateways:
+        self._hears_bearings = bearings and bool(self.site.gateways)
+        if self._hears_bearings:
             self.subscribe(Bearing, topics.BEARING, self._on_bearing)
 
     def on_ranges(self, message: Ranges) -> None:
@@ -92,6 +94,8 @@ class StageNode(BaseNode):
         if not (message.header.stamp.sec or message.header.stamp.nanosec):
             message.header.stamp = self.get_clock().now().to_msg()
         rows, time = self.read_rows(message), convert.seconds(message.header.stamp)
+        if inbox.newest == -math.inf and self._hears_bearings and self.count_publishers(topics.BEARING):
+            inbox.bearings.expect(time)
         if time < inbox.newest - CLOCK_JUMP:
             self.health.counts["clock jumps"] += 1
             self._release(body, everything=True)
