@@ -35,6 +35,7 @@ from twaa_uwb_localization.sim.scenario import Simulation
 from twaa_uwb_localization.sim.settings import SimulationSettings
 
 NODES = ("doa_node", "ranging_node", "solver_node", "marker_node")
+CHAIN = ("correlation", "bearing", "ranges", "ranges_corrected")
 KINDS = {"ranges": Ranges, "correlation": CorrelationFrame, "/tf": TFMessage}
 DEMO = read_site(share_folder() / "config" / "demo_site.yaml")
 
@@ -196,7 +197,9 @@ def measure(case):
     rounds, frames = bench.sent["ranges"], bench.sent["correlation"]
     doa = bench.reports["doa_node"]
     bearings = sum(int(doa[status]) for status in ("tracking", "held", "no signal"))
-    dropped = sum(int(report["dropped"]) for report in bench.reports.values())
+    dropped = sum(
+        int(report.get(f"dropped {topic}", 0)) for report in bench.reports.values() for topic in CHAIN
+    )
     latencies = np.percentile(bench.latencies, [50, 99, 100]) if bench.latencies else [np.nan] * 3
     flow = [case.title, f"{len(bench.latencies)} of {rounds}", f"{bearings} of {frames}", str(dropped)]
     flow += ["-" if np.isnan(latency) else f"{1000 * latency:.2f} ms" for latency in latencies]

@@ -78,14 +78,20 @@ class BaseNode(Node):
         max_delay = self.read_settings(QueueSettings).max_delay * 1e9 if drops else math.inf
         counts, received = self.health.counts, f"received {topic}"
         counts[received] += 0
+        expected = math.inf  # sequence number; it tells nothing where several publishers take turns
 
         @self._for_executor
         def guarded(message: Any, info: dict[str, Any]) -> None:
+            nonlocal expected
             counts[received] += 1
+            number = info["publication_sequence_number"] or 0
+            alone = subscription.get_publisher_count() == 1
+            if alone and number > expected:  # a queue has overflowed
+                self._drop(topic, int(number - expected))
+            expected = number + 1 if alone else math.inf
             arrival = info["received_timestamp"]  # zero where the middleware does not tell
             if arrival and time.time_ns() - arrival > max_delay:
-                counts["dropped"] += 1
-                self.warn("overload", f"overloaded: dropping messages on {topic}")
+                self._drop(topic, 1)
                 return
             try:
                 callback(message)
@@ -94,8 +100,9 @@ class BaseNode(Node):
 
         def accept_best_effort(_: object) -> None:
             # A reliable subscriber hears nothing from a best-effort publisher, as many sensors are.
+            nonlocal subscription
             if self.destroy_subscription(subscription):
-                self.create_subscription(kind, topic, guarded, qos.LOSSY_STREAM, raw=raw)
+                subscription = self.create_subscription(kind, topic, guarded, qos.LOSSY_STREAM, raw=raw)
 
         events = SubscriptionEventCallbacks(
             incompatible_qos=accept_best_effort if profile is qos.STREAM else None
@@ -145,6 +152,10 @@ class BaseNode(Node):
 
     def close(self) -> None:
         """Called once at the end, to release ports, threads and files."""
+
+    def _drop(self, topic: str, count: int) -> None:
+        self.health.counts.update({"dropped": count, f"dropped {topic}": count})
+        self.warn("overload", f"overloaded: dropping messages on {topic}")
 
     def _for_executor(self, callback: Callable[..., None]) -> Callable[..., None]:
         """Work round rclpy 7.1's EventsExecutor: it garbles exceptions, and packs a message with its info."""

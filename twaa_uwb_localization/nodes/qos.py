@@ -2,7 +2,7 @@
 
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-DEPTH = 20_000  # deep enough that under overload the node drops, and counts, before the middleware does
+DEPTH = 4000  # several seconds of data at the highest supported rate
 
 STREAM = QoSProfile(depth=DEPTH)
 LOSSY_STREAM = QoSProfile(depth=DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
