@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 from platformdirs import user_cache_path
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -16,7 +17,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 def _cache_folder(package: Path) -> str:
     """Numba misses changes to a callee in another file, so each version of the code gets a folder."""
     sources = [path.read_bytes() for path in sorted(package.glob("*.py"))]
-    digest = sha256(b"".join(source for source in sources if b"@compiled" in source))
+    digest = sha256(b"".join(source for source in sources if b".compiled import" in source))
     return str(user_cache_path("twaa_uwb_localization") / digest.hexdigest()[:16])
 
 
@@ -29,3 +30,11 @@ def compiled(function: F) -> F:
         return cast(F, numba.njit(cache=True, error_model="numpy", no_cfunc_wrapper=True)(function))
     finally:
         config.CACHE_DIR = chosen
+
+
+def inner(function: F) -> F:
+    """A function that compiled ones call. It allocates no arrays, so it needs no reference counting.
+
+    That and the absence of an entry point for Python make it several times quicker to compile.
+    """
+    return cast(F, register_jitable(_nrt=False, error_model="numpy", no_cfunc_wrapper=True)(function))

@@ -8,26 +8,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twaa_uwb_localization.compiled import compiled
+from twaa_uwb_localization.compiled import inner
 from twaa_uwb_localization.positioning import kalman
-from twaa_uwb_localization.positioning import range_model as model
+from twaa_uwb_localization.positioning.range_model import LASTING
 from twaa_uwb_localization.positioning.rig import Rig
-from twaa_uwb_localization.positioning.rows import Record, Records, blank_fixes, blank_ranges
+from twaa_uwb_localization.positioning.rows import Record, Records, blank_ranges
 from twaa_uwb_localization.records import Floats, Ints
 from twaa_uwb_localization.site import Vector
 
 LEADER, RIVAL = 0, 1
 
-POSITION, VELOCITY = 0, 3
+# Errors whose sigma differs from range to range are kept in units of that sigma.
+X, Y, Z = 0, 1, 2
+VELOCITY = 3
 YAW, YAW_RATE = 6, 7
-COMMON = 8  # the offset that all ranges share
-PATTERN = 9  # errors that all anchors share, in units of sigma: by distance, then two harmonics of azimuth
+COMMON = 8  # the offset of all ranges
+BY_DISTANCE, BY_AZIMUTH, BY_TWICE_AZIMUTH = 9, 10, 12  # the pattern of error that all anchors share
 TAGS = 14  # each tag's offset; then each gateway's lasting bearing error; then the anchors' slots
 
-# Within a slot. Lasting errors are in units of their sigma, which differs from range to range.
-OFFSET, SHARED, LINKS = 0, 1, 2  # a survey adds the anchor's displacement at the slot's end
+# Within a slot: the anchor's offset, its lasting error, that of each tag's link to it, and in a survey
+# the anchor's displacement.
+OFFSET, SHARED, LINKS = 0, 1, 2
 
-MOST_SLOTS = 32  # in a larger site, the anchors heard longest ago make room
+MOST_SLOTS = 32  # in a larger site, anchors that have fallen silent make room
 MOST_GATEWAYS = 8
 
 _STATUS = np.dtype(
@@ -35,26 +38,27 @@ _STATUS = np.dtype(
         ("time", "f8"),
         ("started", "?"),
         ("at_once", "?"),  # whether this round's ranges count as simultaneous
-        ("common_sigma", "f8"),  # the unit of the common offset; 0 until the first round
+        ("fitted_at", "f8"),  # the last round with three anchors in use
+        ("heard_at", "f8"),  # the last round with any
+        ("misfits", "i8"),  # rounds in a row that disagreed with the estimate
         ("rivalled", "?"),
         ("odds", "f8"),  # log odds of the leader over its rival
         ("rival_due", "f8"),
-        ("fitted_at", "f8"),  # the last round that agreed with the estimate
-        ("heard_at", "f8"),  # the last round with any usable range
-        ("misfits", "i8"),
         ("yaw_known", "?"),
         ("orientation_status", "i8"),
         ("given_yaw", "f8"),
-        ("odometry_mark", "f8", 3),  # x, y, time
-        ("site_mark", "f8", 2),
+        ("leg_time", "f8"),  # when and where the current leg began, in odometry and in the site
+        ("leg_odometry", "f8", 2),
+        ("leg_site", "f8", 2),
         ("agility", "f8", 3),  # log scale of the process noise: horizontal, vertical, yaw
-        ("surprise", "f8", 4),  # recent corrections to the velocities and the yaw rate
+        ("surprise", "f8", 4),  # recent corrections to the velocity and the yaw rate
         ("expected", "f8", 4),  # and their expected squares
         ("spread", "f8"),  # scale of the lasting errors' variance
+        ("common_sigma", "f8"),  # 0 until the first range
         ("gateways", "i8"),  # index of the first gateway's state
         ("slots", "i8"),  # index of the first slot
         ("stride", "i8"),
-        ("links", "i8"),  # lasting errors of single tags, per slot
+        ("links", "i8"),  # per slot; 0 for a body with one tag
         ("survey", "?"),
     ],
     align=True,
@@ -67,18 +71,16 @@ class Belief(NamedTuple):
     status: Records  # (1,)
     slot_of: Ints  # (A,), -1 for none
     offsets: Floats  # (A, 2): mean and variance of the anchors' offsets, while they have no slot
-    noise: Floats  # (slots, T): each link's white variance
+    noise: Floats  # (slots * T,): each link's white variance
     recent: Records  # (slots * T,): each link's latest range
-    trial: Records  # (1,): a least-squares fix, to start from
-    slope: Floats  # (n,) scratch
-    gain: Floats  # (n,) scratch
+    scratch: Floats  # (3, n)
 
 
 def make_belief(rig: Rig, survey: bool = False) -> Belief:
     anchors, tags = len(rig.anchors), len(rig.arms)
     slots = anchors if survey else min(anchors, MOST_SLOTS)
     status = np.zeros(1, _STATUS)
-    status["time"] = status["heard_at"] = -np.inf
+    status["time"] = status["heard_at"] = status["leg_time"] = -np.inf
     status["spread"], status["survey"] = 1.0, survey
     status["links"] = links = tags if tags > 1 else 0
     status["gateways"] = TAGS + links
@@ -93,100 +95,52 @@ def make_belief(rig: Rig, survey: bool = False) -> Belief:
         status=status,
         slot_of=np.full(anchors, -1),
         offsets=np.full((anchors, 2), np.nan),
-        noise=np.zeros((slots, tags)),
+        noise=np.zeros(slots * tags),
         recent=recent,
-        trial=blank_fixes(1),
-        slope=np.zeros(size),
-        gain=np.zeros(size),
+        scratch=np.zeros((3, size)),
     )
 
 
-@compiled
-def position(mean: Floats) -> Vector:
-    return mean[POSITION], mean[POSITION + 1], mean[POSITION + 2]
+@inner
+def position(belief: Belief, side: int) -> Vector:
+    return belief.mean[side, X], belief.mean[side, Y], belief.mean[side, Z]
 
 
-@compiled
+@inner
+def horizontal_variance(belief: Belief) -> float:
+    return belief.covariance[LEADER, X, X] + belief.covariance[LEADER, Y, Y]
+
+
+@inner
 def known_yaw(mean: Floats, status: Record) -> float:
     return mean[YAW] if status.yaw_known else math.nan
 
 
-@compiled
+@inner
 def reset_both(belief: Belief, state: int, value: float, variance: float) -> None:
     for side in range(2):
         kalman.reset(belief.mean[side], belief.covariance[side], state, value, variance)
 
 
-@compiled
-def admit(belief: Belief, rig: Rig, rows: Records) -> None:
-    """Give each usable range's anchor a slot, and remember the range."""
-    status, tuning, tags = belief.status[0], rig.tuning, len(rig.arms)
-    if not status.common_sigma:
-        status.common_sigma = model.common_sigma(rows[0], tuning)
-        reset_both(belief, np.int64(COMMON), 0.0, 1.0)
-        for state in range(PATTERN, TAGS):
-            reset_both(belief, state, 0.0, tuning.learn)
-        for tag in range(status.links):
-            reset_both(
-                belief, TAGS + tag, 0.0, tuning.learn * (0.8 * model.anchor_sigma(rows[0], tuning)) ** 2
-            )
-    for i in range(len(rows)):
-        row = rows[i]
-        if row.rejected:
-            continue
-        if belief.slot_of[row.anchor] < 0:
-            _give_slot(belief, rig, row)
-        belief.recent[belief.slot_of[row.anchor] * tags + row.tag] = rows[i]
-
-
-@compiled
-def _give_slot(belief: Belief, rig: Rig, row: Record) -> None:
-    status, tags = belief.status[0], len(rig.arms)
-    slot, oldest = 0, math.inf
-    for candidate in range(len(belief.noise)):
-        heard = -math.inf
-        for tag in range(tags):
-            heard = max(heard, belief.recent[candidate * tags + tag].time)
-        if heard < oldest:
-            slot, oldest = candidate, heard
-    slot = row.anchor if status.survey else slot
-    first = status.slots + slot * status.stride
-    for anchor in range(len(belief.slot_of)):
-        if belief.slot_of[anchor] == slot:
-            belief.slot_of[anchor] = -1
-            belief.offsets[anchor, 0] = belief.mean[LEADER, first + OFFSET]
-            belief.offsets[anchor, 1] = belief.covariance[LEADER, first + OFFSET, first + OFFSET]
-    belief.slot_of[row.anchor] = slot
-    offset, variance = belief.offsets[row.anchor, 0], belief.offsets[row.anchor, 1]
-    if math.isnan(offset):
-        offset, variance = 0.0, rig.tuning.learn * model.anchor_sigma(row, rig.tuning) ** 2
-    reset_both(belief, first + OFFSET, offset, variance)
-    for state in range(first + SHARED, first + LINKS + status.links):
-        reset_both(belief, state, 0.0, status.spread)
-    for tag in range(tags):
-        belief.noise[slot, tag] = rig.tuning.white**2
-        belief.recent[slot * tags + tag].time = -math.inf
-
-
-def learned_offsets(belief: Belief, rig: Rig) -> tuple[Floats, Floats, Floats, float]:
+def learned_offsets(belief: Belief) -> tuple[Floats, Floats, Floats, float]:
     """Each anchor's whole offset and its variance (NaN if unheard), the tags' offsets, and the lasting variance."""
     status, mean, covariance = belief.status[0], belief.mean[LEADER], belief.covariance[LEADER]
     shared = np.zeros(len(mean))  # what every range has: the common offset and the tags' mean
     shared[COMMON] = status["common_sigma"]
     shared[TAGS : status["gateways"]] = 1 / max(status["links"], 1)
-    offset, variance = (belief.offsets + [shared @ mean, shared @ covariance @ shared]).T
+    offset, variance = (belief.offsets + np.array([shared @ mean, shared @ covariance @ shared])).T
     for anchor in np.flatnonzero(belief.slot_of >= 0):
         whole = shared.copy()
         whole[status["slots"] + belief.slot_of[anchor] * status["stride"] + OFFSET] = 1.0
         offset[anchor], variance[anchor] = whole @ mean, whole @ covariance @ whole
     tags = mean[TAGS : status["gateways"]] if status["links"] else np.zeros(1)
-    return offset, variance, tags - tags.mean(), float(status["spread"] * rig.tuning.lasting**2)
+    return offset, variance, tags - tags.mean(), float(status["spread"] * LASTING**2)
 
 
 def displacement_states(belief: Belief) -> Ints:
     """In a survey, the indices of each anchor's x, y and z in turn."""
     status = belief.status[0]
-    ends = status["slots"] + status["stride"] * np.arange(1, len(belief.noise) + 1)
+    ends = status["slots"] + status["stride"] * np.arange(1, len(belief.slot_of) + 1)
     return (ends[:, None] - [3, 2, 1]).ravel()
 
 
@@ -196,9 +150,8 @@ def turn_round(belief: Belief) -> None:
     sign[VELOCITY : VELOCITY + 3] = sign[YAW_RATE] = -1.0
     belief.mean[:] *= sign
     belief.covariance[:] *= 2 * np.outer(sign, sign)  # doubled, since the same ranges will count again
-    status = belief.status
-    for name in ("time", "rival_due", "fitted_at", "heard_at"):
-        status[name] = -status["time"] if name == "time" else status["time"]
+    status, end = belief.status, belief.status["time"][0]
+    status["time"] = status["rival_due"] = status["fitted_at"] = status["heard_at"] = -end
     status["surprise"] = status["expected"] = 0.0
-    status["odometry_mark"] = -np.inf
-    belief.recent["time"] -= 2 * np.abs(status["time"]) + 10.0  # in the same order, but no longer recent
+    status["leg_time"] = -np.inf
+    belief.recent["time"] -= 2 * end

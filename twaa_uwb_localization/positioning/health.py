@@ -3,10 +3,10 @@
 import numpy as np
 
 from twaa_uwb_localization.compiled import compiled
-from twaa_uwb_localization.positioning.mirror import NO_FIX
 from twaa_uwb_localization.positioning.rows import Records, blank_ranges
 from twaa_uwb_localization.positioning.settings import RangeSettings
 from twaa_uwb_localization.positioning.solver import Solution, Solver
+from twaa_uwb_localization.positioning.verdict import NO_FIX
 from twaa_uwb_localization.records import CorrectionLevel, FixStatus, Floats
 from twaa_uwb_localization.site import Site
 

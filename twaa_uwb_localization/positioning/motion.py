@@ -2,117 +2,127 @@
 
 import math
 
-from twaa_uwb_localization.compiled import compiled
+from twaa_uwb_localization.compiled import inner
 from twaa_uwb_localization.positioning import kalman
 from twaa_uwb_localization.positioning.belief import (
+    BY_AZIMUTH,
+    BY_DISTANCE,
+    BY_TWICE_AZIMUTH,
     COMMON,
+    LEADER,
     LINKS,
-    POSITION,
+    OFFSET,
     SHARED,
+    TAGS,
     VELOCITY,
     YAW,
     YAW_RATE,
+    Belief,
+    X,
+    Y,
+    Z,
 )
+from twaa_uwb_localization.positioning.range_model import NO_ORIENTATION
 from twaa_uwb_localization.positioning.rig import Rig
 from twaa_uwb_localization.positioning.rows import Record
+from twaa_uwb_localization.positioning.vectors import unit
 from twaa_uwb_localization.records import Floats
 
 HORIZONTAL, VERTICAL, TURNING = 0, 1, 2
-TURN_TIME = 1.0  # s for which a turn goes on
-BEARING_MEMORY = 0.5  # s for which a bearing's error lasts
+DENSITIES = (1.5, 0.02, 0.5)  # of the acceleration noise before adaptation, m^2/s^3 and rad^2/s^3
+LEAST_AGILITY, MOST_AGILITY = math.log(0.02), 4.0
+ADAPT_TIME = 0.25  # s
+
+# How long things last, in seconds.
+CLIMB_TIME = 2.0
+TURN_TIME = 1.0
+BEARING_ERROR_TIME = 0.5
+RANGE_ERROR_TIME = 4.0
+RANGE_ERROR_REACH = 1.0  # m: range errors belong to places, so moving ends them sooner
+PATTERN_TIME = 25.0  # any longer, and the pattern is bent to make the path look smoother than it is
+OFFSET_DRIFT = 0.001**2  # m^2/s, as with temperature
 
 
-@compiled
-def predict(mean: Floats, covariance: Floats, kept: Floats, status: Record, rig: Rig, step: float) -> None:
-    tuning = rig.tuning
-    axes = 3 if rig.low < rig.high else 2
-    for axis in range(axes):
-        kalman.integrate(mean, covariance, POSITION + axis, VELOCITY + axis, step)
-    kalman.integrate(mean, covariance, YAW + 0 * axes, YAW_RATE + 0 * axes, step)
+@inner
+def predict(belief: Belief, side: int, rig: Rig, step: float) -> None:
+    mean, covariance, status = belief.mean[side], belief.covariance[side], belief.status[0]
+    turning = status.yaw_known and status.orientation_status == NO_ORIENTATION
+    for channel in range(4):
+        state, rate, kind = _channel(channel)
+        if (state != Z or rig.low < rig.high) and (state != YAW or turning):
+            kalman.integrate(
+                mean, covariance, state, rate, step, DENSITIES[kind] * math.exp(status.agility[kind])
+            )
 
-    # Range errors belong to places, so they change as the body moves and hardly at all when it stands.
-    speed = math.sqrt(mean[VELOCITY] ** 2 + mean[VELOCITY + 1] ** 2 + mean[VELOCITY + 2] ** 2)
-    lasting = math.exp(-step * (1 / tuning.memory + speed / tuning.reach))
-    kept.fill(1.0)
-    kept[VELOCITY + 2] = math.exp(-step / tuning.climb_time)
-    kept[YAW_RATE] = math.exp(-step / TURN_TIME)
-    for state in range(status.gateways, status.slots):
-        kept[state] = math.exp(-step / BEARING_MEMORY)
+    speed = unit((mean[VELOCITY + X], mean[VELOCITY + Y], mean[VELOCITY + Z]))[1]
+    lasting = math.exp(-step * (1 / RANGE_ERROR_TIME + speed / RANGE_ERROR_REACH))
+    kept = belief.scratch[0]
+    kalman.fill(kept, 1.0)
+    kept[VELOCITY + Z], kept[YAW_RATE] = math.exp(-step / CLIMB_TIME), math.exp(-step / TURN_TIME)
+    kept[COMMON] = 1.0 if rig.learns else lasting
+    kalman.fill(kept[BY_DISTANCE:TAGS], math.exp(-step / PATTERN_TIME) if rig.learns else 1.0)
+    kalman.fill(kept[status.gateways : status.slots], math.exp(-step / BEARING_ERROR_TIME))
     for first in range(status.slots, len(mean), status.stride):
-        for state in range(first + SHARED, first + LINKS + status.links):
-            kept[state] = lasting
-    kept[COMMON] = 1.0 if tuning.learn else lasting
+        kalman.fill(kept[first + SHARED : first + LINKS + status.links], lasting)
+        covariance[first + OFFSET, first + OFFSET] += rig.learns * OFFSET_DRIFT * step
     kalman.fade(mean, covariance, kept)
-    covariance[COMMON, COMMON] += 1 - kept[COMMON] ** 2
-
-    for axis in range(axes):
-        scale = math.exp(status.agility[HORIZONTAL if axis < 2 else VERTICAL])
-        _diffuse(
-            covariance,
-            POSITION + axis,
-            VELOCITY + axis,
-            scale * (tuning.agility if axis < 2 else tuning.climb),
-            step,
-        )
-    if status.yaw_known and status.orientation_status == 0:
-        _diffuse(
-            covariance,
-            YAW + 0 * axes,
-            YAW_RATE + 0 * axes,
-            tuning.turn * math.exp(status.agility[TURNING]),
-            step,
-        )
-    for state in range(status.gateways, len(mean)):
-        variance = 1.0
-        if state >= status.slots:  # heavy tails: an error that has grown large changes faster
-            variance = status.spread + tuning.swell * min(max(mean[state], 0.0) ** 2, 100.0)
-        covariance[state, state] += (1 - kept[state] ** 2) * variance
+    for state in range(COMMON, len(mean)):
+        covariance[state, state] += (1 - kept[state] ** 2) * _settled_variance(mean, status, state)
+    covariance[COMMON, COMMON] += max(1 - covariance[COMMON, COMMON], 0.0) * step / 3000
 
 
-@compiled
-def _diffuse(covariance: Floats, state: int, rate: int, density: float, step: float) -> None:
-    """White noise on the rate's derivative."""
-    covariance[state, state] += density * step**3 / 3
-    covariance[state, rate] += density * step**2 / 2
-    covariance[rate, state] += density * step**2 / 2
-    covariance[rate, rate] += density * step
+@inner
+def _channel(channel: int) -> tuple[int, int, int]:
+    """The state, its rate and its kind of agility, for x, y, z and yaw."""
+    if channel == 3:
+        return YAW, YAW_RATE, TURNING
+    return channel, VELOCITY + channel, VERTICAL if channel == Z else HORIZONTAL
 
 
-@compiled
-def note_rates(mean: Floats, covariance: Floats, status: Record, sign: float) -> None:
+@inner
+def _settled_variance(mean: Floats, status: Record, state: int) -> float:
+    """Heavy tails: a blocked path, or a body that shadows half the anchors, may grow far past its sigma."""
+    if state >= status.slots:
+        return status.spread + 0.3 * min(max(mean[state], 0.0) ** 2, 100.0)
+    if BY_AZIMUTH <= state < BY_TWICE_AZIMUTH:
+        return 1 + 2 * min(mean[BY_AZIMUTH] ** 2 + mean[BY_AZIMUTH + 1] ** 2, 100.0)
+    return 1.0
+
+
+@inner
+def note_rates(belief: Belief, sign: float) -> None:
     """Called with -1 before a round and +1 after it, this sums the round's corrections to the rates."""
-    for i in range(4):
-        state = VELOCITY + i if i < 3 else YAW_RATE
-        status.surprise[i] += sign * mean[state]
-        status.expected[i] -= sign * covariance[state, state]
+    status = belief.status[0]
+    for channel in range(4):
+        rate = _channel(channel)[1]
+        status.surprise[channel] += sign * belief.mean[LEADER, rate]
+        status.expected[channel] -= sign * belief.covariance[LEADER, rate, rate]
 
 
-@compiled
-def adapt(status: Record, rig: Rig, step: float) -> None:
+@inner
+def adapt(status: Record, step: float) -> None:
     """Corrections that keep one sign show too little process noise; ones that cancel, too much."""
-    tuning = rig.tuning
-    share = 1 - math.exp(-step / tuning.window)
-    for channel in range(3):
+    share = 1 - math.exp(-step / ADAPT_TIME)
+    for kind in range(3):
         found = expected = 0.0
-        for i in range(0 if channel == HORIZONTAL else channel + 1, channel + 2):
-            found += status.surprise[i] ** 2
-            expected += status.expected[i]
+        for channel in range(4):
+            if _channel(channel)[2] == kind:
+                found += status.surprise[channel] ** 2
+                expected += status.expected[channel]
+                status.surprise[channel] *= 1 - share
+                status.expected[channel] *= (1 - share) ** 2
         if expected > 1e-9:
-            level = status.agility[channel] + tuning.adapt * share * (min(found / expected, 10.0) - 1)
-            status.agility[channel] = min(max(level, math.log(tuning.least)), 4.0)
-    for i in range(4):
-        status.surprise[i] *= 1 - share
-        status.expected[i] *= (1 - share) ** 2
+            agility = status.agility[kind] + share * (min(found / expected, 10.0) - 1)
+            status.agility[kind] = min(max(agility, LEAST_AGILITY), MOST_AGILITY)
 
 
-@compiled
-def keep_in_bounds(mean: Floats, covariance: Floats, rig: Rig) -> float:
-    """Move the height into its bounds, and return the log likelihood of having to."""
-    height = POSITION + 2 + 0 * len(mean)
-    excess = mean[height] - min(max(mean[height], rig.low), rig.high)
-    variance = covariance[height, height]
-    if excess == 0.0 or variance < 1e-12:
-        return 0.0
-    kalman.move(mean, covariance, height, -excess)
-    mean[height] = rig.high if excess > 0 else rig.low
-    return -0.5 * rig.tuning.press * excess**2 / variance
+@inner
+def keep_in_bounds(belief: Belief, side: int, rig: Rig) -> float:
+    """Move the height into its bounds, with all that is correlated. Returns the chi-square of that move."""
+    mean, covariance = belief.mean[side], belief.covariance[side]
+    height = min(max(mean[Z], rig.low), rig.high)
+    pull = (height - mean[Z]) / max(covariance[Z, Z], 1e-12)
+    for i in range(len(mean)):
+        mean[i] += pull * covariance[Z, i]
+    mean[Z] = height
+    return pull**2 * covariance[Z, Z]

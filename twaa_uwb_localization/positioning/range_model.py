@@ -2,141 +2,119 @@
 
 import math
 
-from twaa_uwb_localization.compiled import compiled
-from twaa_uwb_localization.positioning.rig import Rig, Tuning
+from twaa_uwb_localization.compiled import inner
+from twaa_uwb_localization.positioning.rig import Rig
 from twaa_uwb_localization.positioning.rows import Record, Records
-from twaa_uwb_localization.records import CorrectionLevel, Floats, OrientationStatus
+from twaa_uwb_localization.positioning.vectors import minus, plus, rotated, row_of, turned, unit, vector
+from twaa_uwb_localization.records import CorrectionLevel, OrientationStatus
 from twaa_uwb_localization.site import Vector
 
-UNCORRECTED = int(CorrectionLevel.UNCORRECTED)
-COMMON_OFFSET = int(CorrectionLevel.COMMON_OFFSET)
-RANGE_BIAS = int(CorrectionLevel.RANGE_BIAS)
 NO_ORIENTATION = int(OrientationStatus.NONE)
 RELATIVE = int(OrientationStatus.RELATIVE)
 IN_SITE = int(OrientationStatus.SITE)
 
+# Sigmas in metres. With no model:
+LASTING = 0.04
+PATTERN = 0.035
+# Of the common offset and of an anchor's own, by what the correction knew of the devices:
+_OFFSET_SIGMAS = {
+    CorrectionLevel.UNCORRECTED: (0.25, 0.055),
+    CorrectionLevel.RANGE_BIAS: (0.25, 0.055),
+    CorrectionLevel.COMMON_OFFSET: (0.1, 0.1),
+    CorrectionLevel.OFFSET: (0.02, 0.02),
+    CorrectionLevel.FULL: (0.02, 0.02),
+}
+_COMMON_SIGMA, _ANCHOR_SIGMA = zip(*(_OFFSET_SIGMAS[level] for level in sorted(CorrectionLevel)), strict=True)
+
+GIVEN_YAW_SIGMA = 0.02  # rad: no orientation or lever arm is exact
 BLOCKED_GAP = 6.0  # dB of total over first-path power, above which the direct path is weakened
 
 
-@compiled
-def wrapped(angle: float) -> float:
-    return (angle + math.pi) % (2 * math.pi) - math.pi
-
-
-@compiled
+@inner
 def given_yaw(row: Record) -> float:
     x, y, z, w = row.orientation[0], row.orientation[1], row.orientation[2], row.orientation[3]
     return math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
 
 
-@compiled
-def rotated(x: float, y: float, z: float, w: float, v: Vector) -> Vector:
-    """A vector turned by a unit quaternion."""
-    a, b, c = 2 * (y * v[2] - z * v[1]), 2 * (z * v[0] - x * v[2]), 2 * (x * v[1] - y * v[0])
-    return v[0] + w * a + y * c - z * b, v[1] + w * b + z * a - x * c, v[2] + w * c + x * b - y * a
-
-
-@compiled
-def turned(v: Vector, yaw: float) -> Vector:
-    """A vector turned about z. An unknown yaw leaves nothing of its horizontal part."""
-    if math.isnan(yaw):
-        return 0.0, 0.0, v[2]
-    cos, sin = math.cos(yaw), math.sin(yaw)
-    return cos * v[0] - sin * v[1], sin * v[0] + cos * v[1], v[2]
-
-
-@compiled
-def vector(values: Floats) -> Vector:
-    return values[0], values[1], values[2]
-
-
-@compiled
+@inner
 def levelled(row: Record, v: Vector, yaw: float) -> Vector:
     """A vector of the body's frame under the row's orientation, less `yaw`."""
-    q = row.orientation
-    return turned(rotated(q[0], q[1], q[2], q[3], v), -yaw)
+    return turned(rotated(v, row.orientation, 1.0), -yaw)
 
 
-@compiled
+@inner
 def prepare(rows: Records, rig: Rig) -> None:
     """Reject absurd ranges, and set each lever arm relative to the yaw at the round's end."""
-    last = rows[len(rows) - 1]
+    last = rows[-1]
     yaw = given_yaw(last)
     for row in rows:
-        row.rejected = not (0 < row.range <= rig.tuning.max_range and math.isfinite(row.correction))
+        row.rejected = not (0 < row.range <= rig.max_range and abs(row.correction) < rig.max_range)
         row.residual = math.nan
         source = row if row.orientation_status == last.orientation_status else last
-        row.arm[0], row.arm[1], row.arm[2] = levelled(source, vector(rig.arms[row.tag]), yaw)
+        row.arm[0], row.arm[1], row.arm[2] = levelled(source, row_of(rig.arms, row.tag), yaw)
 
 
-@compiled
-def sight(row: Record, anchors: Floats, origin: Vector, yaw: float) -> tuple[float, Vector, float]:
+@inner
+def sight(row: Record, rig: Rig, origin: Vector, yaw: float) -> tuple[float, Vector, float]:
     """The distance from the row's anchor to its tag, and its derivatives by position and by yaw."""
     arm = turned(vector(row.arm), yaw)
-    x = origin[0] + arm[0] - anchors[row.anchor, 0]
-    y = origin[1] + arm[1] - anchors[row.anchor, 1]
-    z = origin[2] + arm[2] - anchors[row.anchor, 2]
-    distance = math.sqrt(x * x + y * y + z * z + 1e-12)
-    return distance, (x / distance, y / distance, z / distance), (y * arm[0] - x * arm[1]) / distance
+    away, distance = unit(minus(plus(origin, arm, 1.0), row_of(rig.anchors, row.anchor)))
+    return distance, away, away[1] * arm[0] - away[0] * arm[1]
 
 
-@compiled
-def lasting_sigma(row: Record, tuning: Tuning) -> float:
+@inner
+def lasting_sigma(row: Record) -> float:
     """The error that stays for seconds: multipath, the antennas' patterns, a blocked path."""
-    variance = row.variance if row.variance > 0 else tuning.lasting**2
+    variance = min(row.variance, 25.0) if row.variance > 0 else LASTING**2
     excess = row.rx_power - row.first_path_power - BLOCKED_GAP
     if excess > 0:
         variance += (0.02 * min(excess, 15.0)) ** 2
     return math.sqrt(variance)
 
 
-@compiled
-def pattern_sigma(row: Record, tuning: Tuning) -> float:
-    """The error that follows the tag's antenna pattern. All anchors share it, so it does not average out."""
-    return (
-        tuning.pattern_off * max(math.sqrt(row.variance) - 0.02, 0.0) if row.variance > 0 else tuning.pattern
-    )
+@inner
+def pattern_sigma(row: Record) -> float:
+    """The error that follows distance and the tag's antenna. All anchors share it, so it does not average out."""
+    return 0.55 * min(max(math.sqrt(row.variance) - 0.02, 0.0), 1.0) if row.variance > 0 else PATTERN
 
 
-@compiled
-def common_sigma(row: Record, tuning: Tuning) -> float:
-    """The offset that all ranges may share, or what a model leaves of it."""
-    if row.level == UNCORRECTED or row.level == RANGE_BIAS:
-        return tuning.common
-    return 0.1 if row.level == COMMON_OFFSET else tuning.common_left
+@inner
+def common_sigma(row: Record) -> float:
+    return _COMMON_SIGMA[min(row.level, len(_COMMON_SIGMA) - 1)]
 
 
-@compiled
-def anchor_sigma(row: Record, tuning: Tuning) -> float:
-    """The anchor's own offset, or what a model leaves of it."""
-    if row.level == UNCORRECTED or row.level == RANGE_BIAS:
-        return tuning.anchor
-    return 0.1 if row.level == COMMON_OFFSET else tuning.anchor_left
+@inner
+def anchor_sigma(row: Record) -> float:
+    return _ANCHOR_SIGMA[min(row.level, len(_ANCHOR_SIGMA) - 1)]
 
 
-@compiled
+@inner
 def mean_arm(rows: Records) -> Vector:
-    x = y = z = 0.0
+    mean = (0.0, 0.0, 0.0)
     for row in rows:
-        x, y, z = x + row.arm[0], y + row.arm[1], z + row.arm[2]
-    return x / len(rows), y / len(rows), z / len(rows)
+        mean = plus(mean, vector(row.arm), 1 / len(rows))
+    return mean
 
 
-@compiled
+@inner
 def arm_spread(rows: Records) -> float:
     """How far the tags in these rows lie from their middle, horizontally: the baseline for a yaw."""
-    middle = mean_arm(rows)
-    total = 0.0
+    middle, total, several = mean_arm(rows), 0.0, False
     for row in rows:
-        if row.tag != rows[0].tag:
-            total = 1e-12
-    if total > 0:
-        for row in rows:
-            total += (row.arm[0] - middle[0]) ** 2 + (row.arm[1] - middle[1]) ** 2
-    return math.sqrt(total / len(rows))
+        total += (row.arm[0] - middle[0]) ** 2 + (row.arm[1] - middle[1]) ** 2
+        several |= row.tag != rows[0].tag
+    return math.sqrt(total / len(rows)) if several else 0.0
 
 
-@compiled
+@inner
+def ranges_used(rows: Records) -> int:
+    used = 0
+    for row in rows:
+        used += not row.rejected
+    return used
+
+
+@inner
 def anchors_used(rows: Records) -> int:
     """How many different anchors have a range that is not rejected, counted up to four."""
     first = second = third = -1

@@ -2,18 +2,17 @@
 
 import math
 
-import numpy as np
-
-from twaa_uwb_localization.compiled import compiled
+from twaa_uwb_localization.compiled import inner
 from twaa_uwb_localization.positioning import kalman
 from twaa_uwb_localization.positioning import range_model as model
 from twaa_uwb_localization.positioning.belief import (
+    BY_AZIMUTH,
+    BY_DISTANCE,
+    BY_TWICE_AZIMUTH,
     COMMON,
     LEADER,
     LINKS,
     OFFSET,
-    PATTERN,
-    POSITION,
     SHARED,
     TAGS,
     VELOCITY,
@@ -24,107 +23,95 @@ from twaa_uwb_localization.positioning.belief import (
 )
 from twaa_uwb_localization.positioning.rig import Rig
 from twaa_uwb_localization.positioning.rows import Record, Records
+from twaa_uwb_localization.positioning.slots import link
+from twaa_uwb_localization.positioning.vectors import plus, turned, vector
 from twaa_uwb_localization.records import Floats
 
 GATE = 6.0  # sigmas
+LONG, SHORT = 1.0, 4.0  # sigmas past which a range loses weight; obstacles only lengthen it
+NOISE_RATE = 0.15  # how quickly a link's white noise follows its innovations
 MOST_NOISE = 0.15  # m: a link that stays further off than GATE times this stays rejected
+SHARED_BY_TAGS = 0.15  # of the variance of an anchor's lasting error
+SPREAD_TIME = 15.0  # s
 
 
-@compiled
-def update(belief: Belief, side: int, rig: Rig, rows: Records) -> float:
+@inner
+def update(belief: Belief, side: int, rig: Rig, rows: Records, surprise: Floats) -> float:
     """Take in the ranges, and return their log likelihood. The leader marks the ones it rejects."""
-    mean, covariance, status = belief.mean[side], belief.covariance[side], belief.status[0]
-    tuning, slope, gain, slot_of, noise = rig.tuning, belief.slope, belief.gain, belief.slot_of, belief.noise
-    predicted = mean.copy()  # one linearisation for the round, or early ranges would bend later ones
-    unmodelled = 0.0 if status.yaw_known else model.arm_spread(rows) ** 2
+    mean, covariance = belief.mean[side], belief.covariance[side]
+    predicted, slope, gain = belief.scratch[0], belief.scratch[1], belief.scratch[2]
+    for i in range(len(mean)):
+        predicted[i] = mean[i]  # one linearisation for the round, or early ranges would bend later ones
+    unmodelled = 0.0 if belief.status[0].yaw_known else model.arm_spread(rows) ** 2
 
     # The least surprising go first, so that an outlier meets an estimate that is sure of itself.
-    surprise = np.empty(len(rows))
     for i in range(len(rows)):
         surprise[i] = math.inf
-        if not rows[i].rejected and slot_of[rows[i].anchor] >= 0:
-            surprise[i] = abs(
-                _linearise(rows[i], predicted, status, rig, slot_of, slope) - kalman.inner(slope, mean)
-            )
+        if not rows[i].rejected and belief.slot_of[rows[i].anchor] >= 0:
+            surprise[i] = abs(_innovation(belief, rig, rows[i], mean))
     likelihood = 0.0
-    for _ in range(len(rows)):
+    while True:
         best = 0
         for i in range(len(rows)):
             best = i if surprise[i] < surprise[best] else best
-        if surprise[best] == math.inf:
-            break
-        surprise[best] = math.inf
-        row = rows[best]
-        innovation = _linearise(row, predicted, status, rig, slot_of, slope) - kalman.inner(slope, mean)
-        uncertainty = kalman.project(covariance, slope, gain)
-        white = noise[slot_of[row.anchor], row.tag]
-        variance = uncertainty + white + unmodelled
+        if not surprise[best] < math.inf:
+            return likelihood
+        row, surprise[best] = rows[best], math.inf
+        innovation, white = _innovation(belief, rig, row, mean), belief.noise[link(belief, rig, row)]
+        variance = kalman.project(covariance, slope, gain) + white + unmodelled
         score = innovation**2 / variance
         likelihood -= 0.5 * math.log(variance) + 2.5 * math.log1p(min(score, GATE**2) / 4)
         if score < GATE**2:
-            limit = tuning.long if innovation > 0 else tuning.short
-            kalman.absorb(
-                mean, covariance, gain, innovation, variance * max(1.0, score / limit**2) ** tuning.b
-            )
+            limit = LONG if innovation > 0 else SHORT
+            kalman.absorb(mean, covariance, gain, innovation, variance * max(1.0, score / limit**2))
         if side == LEADER:
             row.residual, row.rejected = innovation, not score < GATE**2
-            white *= 1 + tuning.jitter * white / variance * (min(score, 9.0) - 1)
-            noise[slot_of[row.anchor], row.tag] = min(
-                max(white, tuning.white**2), max(MOST_NOISE, tuning.white) ** 2
-            )
-    return likelihood
+            white *= 1 + NOISE_RATE * white / variance * (min(score, 9.0) - 1)
+            belief.noise[link(belief, rig, row)] = max(min(white, MOST_NOISE**2), rig.range_sigma**2)
 
 
-@compiled
-def _linearise(row: Record, at: Floats, status: Record, rig: Rig, slot_of: Floats, slope: Floats) -> float:
-    """Set the range's slope at a state, and return the measurement as that linear model sees it."""
+@inner
+def _innovation(belief: Belief, rig: Rig, row: Record, mean: Floats) -> float:
+    """Set the range's slope at the predicted state, and return what that linear model leaves of it."""
+    status, at, slope = belief.status[0], belief.scratch[0], belief.scratch[1]
     lag = 0.0 if status.at_once else row.time - status.time  # the state is at the round's end
-    origin = (
-        at[POSITION] + lag * at[VELOCITY],
-        at[POSITION + 1] + lag * at[VELOCITY + 1],
-        at[POSITION + 2] + lag * at[VELOCITY + 2],
-    )
-    distance, away, swing = model.sight(row, rig.anchors, origin, known_yaw(at, status) + lag * at[YAW_RATE])
-    slope.fill(0.0)
+    origin = plus(vector(at), vector(at[VELOCITY:]), lag)
+    distance, away, swing = model.sight(row, rig, origin, known_yaw(at, status) + lag * at[YAW_RATE])
+    kalman.fill(slope, 0.0)
     for axis in range(3):
-        slope[POSITION + axis], slope[VELOCITY + axis] = away[axis], lag * away[axis]
+        slope[axis], slope[VELOCITY + axis] = away[axis], lag * away[axis]
     slope[YAW], slope[YAW_RATE] = swing, lag * swing
-    measurement = row.range + row.correction - distance + kalman.inner(slope, at)
+    measured = row.range + row.correction - distance + kalman.product(slope, at)
 
-    first = status.slots + slot_of[row.anchor] * status.stride
-    lasting = model.lasting_sigma(row, rig.tuning)
-    if not rig.tuning.learn:
-        lasting = math.hypot(lasting, model.anchor_sigma(row, rig.tuning))
-    slope[COMMON], slope[first + OFFSET] = status.common_sigma, 1.0
-    size = model.pattern_sigma(row, rig.tuning)
-    slope[PATTERN] = rig.tuning.scale * size * math.log(max(distance, 0.5) / 3)
-    if status.yaw_known:
-        cos, sin, _ = model.turned(away, -at[YAW])
-        slope[PATTERN + 1], slope[PATTERN + 2] = size * cos, size * sin
-        size *= rig.tuning.second
-        slope[PATTERN + 3], slope[PATTERN + 4] = size * (cos**2 - sin**2), size * 2 * cos * sin
-    slope[first + SHARED] = lasting
+    size = model.pattern_sigma(row)
+    cos, sin, _ = turned(away, -at[YAW])
+    slope[COMMON], slope[BY_DISTANCE] = status.common_sigma, 1.4 * size * math.log(max(distance, 0.5) / 3)
+    slope[BY_AZIMUTH], slope[BY_AZIMUTH + 1] = 0.6 * size * cos, 0.6 * size * sin
+    slope[BY_TWICE_AZIMUTH], slope[BY_TWICE_AZIMUTH + 1] = 0.5 * size * (cos**2 - sin**2), size * cos * sin
+
+    first = status.slots + belief.slot_of[row.anchor] * status.stride
+    lasting = math.hypot(model.lasting_sigma(row), 0.0 if rig.learns else model.anchor_sigma(row))
+    slope[first + OFFSET], slope[first + SHARED] = 1.0, lasting
     if status.links:
         slope[TAGS + row.tag] = 1.0
-        slope[first + SHARED] = lasting * math.sqrt(rig.tuning.shared)
-        slope[first + LINKS + row.tag] = lasting * math.sqrt(1 - rig.tuning.shared)
-    if status.survey:
-        for axis in range(3):
-            slope[first + status.stride - 3 + axis] = -away[axis]
-    return measurement
+        slope[first + SHARED] = lasting * math.sqrt(SHARED_BY_TAGS)
+        slope[first + LINKS + row.tag] = lasting * math.sqrt(1 - SHARED_BY_TAGS)
+    for axis in range(3 if status.survey else 0):
+        slope[first + status.stride - 3 + axis] = -away[axis]
+    return measured - kalman.product(slope, mean)
 
 
-@compiled
-def rescale(belief: Belief, rig: Rig, step: float) -> None:
+@inner
+def rescale(belief: Belief, step: float) -> None:
     """Learn how large the lasting errors are here, from how large their estimates have become."""
     status, mean, covariance = belief.status[0], belief.mean[LEADER], belief.covariance[LEADER]
     found = expected = 0.0
     for first in range(status.slots, len(mean), status.stride):
         for state in range(first + SHARED, first + LINKS + status.links):
-            if covariance[state, state] > 0:
+            if 0 < covariance[state, state] and abs(mean[state]) > 1e-3:  # a silent anchor's has faded
                 explained = max(status.spread - covariance[state, state], 0.1 * status.spread)
                 found += min(mean[state] ** 2, 9 * explained)
                 expected += explained
     if expected > 0:
-        change = min(step / rig.tuning.spread, 0.1) * (found / expected - 1)
+        change = min(step / SPREAD_TIME, 0.1) * (found / expected - 1)
         status.spread = min(max(status.spread * math.exp(change), 0.5), 16.0)

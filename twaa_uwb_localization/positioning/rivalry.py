@@ -2,87 +2,89 @@
 
 import math
 
-from twaa_uwb_localization.compiled import compiled
+from twaa_uwb_localization.compiled import inner
 from twaa_uwb_localization.positioning import mirror
-from twaa_uwb_localization.positioning.belief import LEADER, POSITION, RIVAL, VELOCITY, Belief, position
+from twaa_uwb_localization.positioning.belief import LEADER, RIVAL, VELOCITY, Belief, X, position
 from twaa_uwb_localization.positioning.rig import Rig
+from twaa_uwb_localization.positioning.rows import Records
+from twaa_uwb_localization.positioning.vectors import dot, vector
+from twaa_uwb_localization.records import Floats
+from twaa_uwb_localization.site import Vector
 
-SURE = 6.0  # log odds at which the rival is dropped
+FLAT = 0.4  # m: anchors further than this from their plane have no mirror worth following
+TEMPER = 0.5  # of the evidence, since the model of the errors is not exact
+FORGET_TIME = 3.0  # s, at the plane
 RETRY = 1.0  # s until a dropped rival is tried again
-OVERTAKE = 1.5  # log odds by which the rival has to lead
+
+# Log odds.
+PROBABLE = 3.6  # for a side that one round has shown: the rival gets one chance
+SETTLED = 5.0
+SURE = 6.0  # the rival is dropped
+OVERTAKEN = -1.5
 
 
-@compiled
-def judge(belief: Belief, rig: Rig, plane: mirror.Plane, evidence: float, blur: float, step: float) -> None:
-    """Weigh a round's evidence for the leader; then swap the two, or drop or renew the rival."""
-    status = belief.status[0]
-    leader = position(belief.mean[LEADER])
-    possible = mirror.may_be_at(mirror.reflected(leader, plane), rig)
-    flat = plane[3] < mirror.FLAT
+@inner
+def judge(belief: Belief, rig: Rig, rows: Records, plane: mirror.Plane, evidence: float, step: float) -> None:
+    """Weigh a round's log likelihood ratio; then swap the two, or drop or renew the rival."""
+    status, leader = belief.status[0], position(belief, LEADER)
+    flat, distance = plane.thickness < FLAT, mirror.side(leader, plane)
     if flat:  # near the plane the body may cross it unseen
-        status.odds *= math.exp(
-            -step / rig.tuning.forget * math.exp(-0.5 * (mirror.side(leader, plane) / (2 * blur)) ** 2)
-        )
+        nearness = math.exp(-((distance / mirror.blur(rows, rig, plane, leader, status.spread)) ** 2) / 8)
+        status.odds *= math.exp(-nearness * step / FORGET_TIME)
     if status.rivalled:
-        status.odds += rig.tuning.evidence * evidence
-        if status.odds < -OVERTAKE:
-            _copy(belief, True)
-            status.odds = -status.odds
-        met = mirror.side(leader, plane) * mirror.side(position(belief.mean[RIVAL]), plane) > 0
+        status.odds += TEMPER * evidence
+        met = distance * mirror.side(position(belief, RIVAL), plane) > 0
+        if status.odds < OVERTAKEN:
+            _exchange(belief, RIVAL)
+            status.odds, leader = -status.odds, position(belief, LEADER)
         if met and flat:  # from the plane, either side may come next
             status.rivalled, status.rival_due = False, status.time
-            status.odds = 0.0 if abs(mirror.side(leader, plane)) < 0.3 else status.odds
-        elif met or status.odds > SURE or not possible:
-            status.rivalled, status.rival_due, status.odds = False, status.time + RETRY, SURE - 1
-    if (
-        not status.rivalled
-        and possible
-        and status.time >= status.rival_due
-        and (flat or status.odds < SURE - 1)
-    ):
-        _copy(belief, False)
-        _reflect(belief, plane)
+            status.odds = 0.0 if abs(distance) < 0.3 else status.odds
+        elif met or status.odds > SURE or not mirror.image_is_possible(leader, plane, rig):
+            status.rivalled, status.rival_due, status.odds = False, status.time + RETRY, SETTLED
+    due = not status.rivalled and status.time >= status.rival_due and (flat or status.odds < SETTLED)
+    if due and mirror.image_is_possible(leader, plane, rig):
+        _exchange(belief, LEADER)
+        _reflect_rival(belief, plane)
         status.rivalled = True
 
 
-@compiled
+@inner
 def doubt(belief: Belief) -> float:
     """The probability that the rival is right."""
     status = belief.status[0]
-    return 1 / (1 + math.exp(status.odds)) if status.rivalled else 0.0
+    return 1 / (1 + math.exp(min(status.odds, 50.0))) if status.rivalled else 0.0
 
 
-@compiled
-def _copy(belief: Belief, swap: bool) -> None:
+@inner
+def _exchange(belief: Belief, leader: int) -> None:
+    """Copy the leader to the rival, and make `leader` the leader."""
     mean, covariance = belief.mean, belief.covariance
-    back = RIVAL if swap else LEADER
     for i in range(mean.shape[1]):
-        mean[LEADER, i], mean[RIVAL, i] = mean[back, i], mean[LEADER, i]
+        mean[LEADER, i], mean[RIVAL, i] = mean[leader, i], mean[LEADER, i]
         for j in range(mean.shape[1]):
             covariance[LEADER, i, j], covariance[RIVAL, i, j] = (
-                covariance[back, i, j],
+                covariance[leader, i, j],
                 covariance[LEADER, i, j],
             )
 
 
-@compiled
-def _reflect(belief: Belief, plane: mirror.Plane) -> None:
-    mean, covariance, normal = belief.mean[RIVAL], belief.covariance[RIVAL], plane[1]
-    mean[POSITION], mean[POSITION + 1], mean[POSITION + 2] = mirror.reflected(position(mean), plane)
-    for first in (POSITION, VELOCITY):
-        if first >= VELOCITY:
-            along = mirror.dot((mean[first], mean[first + 1], mean[first + 2]), normal)
-            for axis in range(3):
-                mean[first + axis] -= 2 * along * normal[axis]
+@inner
+def _reflect_rival(belief: Belief, plane: mirror.Plane) -> None:
+    mean, covariance = belief.mean[RIVAL], belief.covariance[RIVAL]
+    mean[0], mean[1], mean[2] = mirror.reflected(vector(mean), plane)
+    _flip(mean[VELOCITY:], plane.normal)
+    for _ in range(2):  # the columns, and after transposing the rows
         for i in range(len(mean)):
-            along = mirror.dot(
-                (covariance[first, i], covariance[first + 1, i], covariance[first + 2, i]), normal
-            )
-            for axis in range(3):
-                covariance[first + axis, i] -= 2 * along * normal[axis]
+            _flip(covariance[i][X:], plane.normal)
+            _flip(covariance[i][VELOCITY:], plane.normal)
         for i in range(len(mean)):
-            along = mirror.dot(
-                (covariance[i, first], covariance[i, first + 1], covariance[i, first + 2]), normal
-            )
-            for axis in range(3):
-                covariance[i, first + axis] -= 2 * along * normal[axis]
+            for j in range(i):
+                covariance[i, j], covariance[j, i] = covariance[j, i], covariance[i, j]
+
+
+@inner
+def _flip(values: Floats, normal: Vector) -> None:
+    along = dot(vector(values), normal)
+    for axis in range(3):
+        values[axis] -= 2 * along * normal[axis]

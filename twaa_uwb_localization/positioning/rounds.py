@@ -6,7 +6,7 @@ the timeout. Ranges of one tag with one stamp always stay together.
 
 import numpy as np
 
-from twaa_uwb_localization.compiled import compiled
+from twaa_uwb_localization.compiled import compiled, inner
 from twaa_uwb_localization.positioning.rows import Records, blank_ranges, joined
 from twaa_uwb_localization.records import Floats, Ints
 
@@ -79,7 +79,7 @@ def _split(
     return count
 
 
-@compiled
+@inner
 def _burst_end(rows: Records, start: int) -> int:
     """Where the ranges end that share this one's stamp and tag, up to a repeated anchor."""
     first = rows[start]
@@ -92,7 +92,7 @@ def _burst_end(rows: Records, start: int) -> int:
     return stop
 
 
-@compiled
+@inner
 def _awaits(heard: Floats, reported: Ints, current: int, time: float) -> bool:
     for tag in range(heard.shape[0]):
         for anchor in range(heard.shape[1]):

@@ -58,8 +58,7 @@ class Smoother:
         rows["time"] *= sense
         bearings["time"] *= sense
         progress(len(rows))
-        self._solver.add_bearings(bearings)
-        return self._solver.solve(rows, np.abs(edges[::sense] - edges[::sense][0])[1:]).fixes
+        return self._solver.solve(rows, np.abs(edges[::sense] - edges[::sense][0])[1:], bearings).fixes
 
 
 def _merged(forward: Records, backward: Records) -> Records:

@@ -4,21 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twaa_uwb_localization.compiled import compiled
+from twaa_uwb_localization.compiled import compiled, inner
+from twaa_uwb_localization.positioning import tracker
+from twaa_uwb_localization.positioning.bearing_update import BEARING_AGE
 from twaa_uwb_localization.positioning.belief import Belief, make_belief
-from twaa_uwb_localization.positioning.heading import BEARING_AGE
+from twaa_uwb_localization.positioning.fit import make_system
 from twaa_uwb_localization.positioning.least_squares import solve_round
+from twaa_uwb_localization.positioning.mirror import anchor_plane
 from twaa_uwb_localization.positioning.range_model import given_yaw, prepare
 from twaa_uwb_localization.positioning.rig import Rig, make_rig
 from twaa_uwb_localization.positioning.rounds import Rounds
-from twaa_uwb_localization.positioning.rows import BEARING, Records, blank_fixes, joined
+from twaa_uwb_localization.positioning.rows import BEARING, Records, blank_fixes, blank_ranges, joined
 from twaa_uwb_localization.positioning.settings import RangeSettings
-from twaa_uwb_localization.positioning.tracker import track_round
-from twaa_uwb_localization.records import Ints
+from twaa_uwb_localization.records import Floats, Ints
 from twaa_uwb_localization.site import Site
-
-CLOCK_JUMP = 1.0  # s: a range this much older than the newest means that time has started again
-MOST_WAITING_BEARINGS = 4096
+from twaa_uwb_localization.transforms import CLOCK_JUMP
 
 
 class Solution(NamedTuple):
@@ -26,13 +26,22 @@ class Solution(NamedTuple):
     rows: Records  # RANGE: the ranges of those rounds, with `rejected` and `residual` set
 
 
+class _Scratch(NamedTuple):
+    system: Floats
+    pooled: Records  # room for a round
+    surprise: Floats
+    trial: Records  # one fix
+    newest: Records  # a bearing for each gateway
+
+
 class Solver:
     """The result does not depend on how the input is cut up, as long as equal stamps stay together."""
 
     def __init__(self, site: Site, body: str, settings: RangeSettings, method: str = "tracker") -> None:
-        self.rig = make_rig(site, body, settings)
-        self._timeout = settings.round_timeout
-        self._tracks = method == "tracker"
+        self.rig = rig = make_rig(site, body, settings)
+        self._timeout, self._tracks = settings.round_timeout, method == "tracker"
+        links, newest = len(rig.arms) * len(rig.anchors), np.zeros(len(rig.gateways), BEARING)
+        self._scratch = _Scratch(make_system(), blank_ranges(links), np.zeros(links), blank_fixes(1), newest)
         self.reset()
 
     def reset(self) -> None:
@@ -40,18 +49,7 @@ class Solver:
         self.rounds = Rounds(len(self.rig.arms), len(self.rig.anchors), self._timeout)
         self.belief = make_belief(self.rig)
         self._bearings = np.empty(0, BEARING)
-        self._arrived: list[tuple[float, int, float, float]] = []
         self._newest = -np.inf
-
-    def add_bearing(self, time: float, gateway: int, angle: float, sigma: float) -> None:
-        """A tracked bearing to the site's gateway of that index, ahead of the ranges it belongs with."""
-        self._arrived.append((time, gateway, angle, sigma))
-        if len(self._arrived) > MOST_WAITING_BEARINGS:  # no ranges are coming
-            del self._arrived[: MOST_WAITING_BEARINGS // 2]
-
-    def add_bearings(self, bearings: Records) -> None:
-        """Many at once, as BEARING rows."""
-        self._bearings = joined(self._bearings, bearings)
 
     def add(self, rows: Records, bearings: Records | None = None) -> Solution:
         """Take RANGE rows in order of time, and any BEARING rows up to their last stamp."""
@@ -60,64 +58,73 @@ class Solver:
             if times[0] < self._newest - CLOCK_JUMP:
                 self.reset()
             self._newest = max(self._newest, times[-1])
-        if bearings is not None:
-            self.add_bearings(bearings)
-        return self.solve(*self.rounds.add(rows))
+        return self.solve(*self.rounds.add(rows), bearings)
 
     def flush(self) -> Solution:
         """Solve the open round, because the input has ended or paused."""
         return self.solve(*self.rounds.flush())
 
-    def solve(self, rows: Records, ends: Ints) -> Solution:
-        """Solve rounds that are already grouped."""
+    def solve(self, rows: Records, ends: Ints, bearings: Records | None = None) -> Solution:
+        """Solve rounds that `Rounds` has grouped."""
         fixes = blank_fixes(len(ends))
-        if not len(ends):
-            return Solution(fixes, rows)
-        if self._arrived:
-            self._bearings = joined(self._bearings[-MOST_WAITING_BEARINGS:], np.array(self._arrived, BEARING))
-            self._arrived.clear()
-        if self._tracks:
-            self._bearings = self._bearings[
-                _track(self.belief, self.rig, rows, ends, self._bearings, fixes) :
-            ]
-        else:
-            self._bearings = self._bearings[:0]
-            _solve_each(self.rig, rows, ends, fixes)
+        if self._tracks and bearings is not None:
+            self._bearings = joined(self._bearings, bearings)
+        if len(ends):
+            used = _solve(
+                self.belief, self.rig, rows, ends, self._bearings, fixes, self._scratch, self._tracks
+            )
+            self._bearings = self._bearings[used:]
         return Solution(fixes, rows)
 
 
 @compiled
-def _open_round(rig: Rig, rows: Records, ends: Ints, fixes: Records, index: int) -> Records:
-    members = rows[ends[index - 1] if index else 0 : ends[index]]
-    fixes[index].end, fixes[index].time = ends[index], members[0].time
-    for row in members:
-        fixes[index].time = max(fixes[index].time, row.time)
-    fixes[index].given_yaw = given_yaw(members[len(members) - 1])
-    prepare(members, rig)
-    return members
-
-
-@compiled
-def _solve_each(rig: Rig, rows: Records, ends: Ints, fixes: Records) -> None:
-    for index in range(len(ends)):
-        solve_round(_open_round(rig, rows, ends, fixes, index), rig, fixes[index])
-
-
-@compiled
-def _track(belief: Belief, rig: Rig, rows: Records, ends: Ints, bearings: Records, fixes: Records) -> int:
+def _solve(
+    belief: Belief,
+    rig: Rig,
+    rows: Records,
+    ends: Ints,
+    bearings: Records,
+    fixes: Records,
+    scratch: _Scratch,
+    tracks: bool,
+) -> int:
     """Returns how many of the bearings were used up."""
-    newest = np.empty(len(rig.gateways), bearings.dtype)
-    used = 0
+    status, used = belief.status[0], 0
     for index in range(len(ends)):
-        members = _open_round(rig, rows, ends, fixes, index)
-        count = 0
-        while used < len(bearings) and bearings[used].time <= fixes[index].time:
-            if fixes[index].time - bearings[used].time < BEARING_AGE:
-                place = 0
-                while place < count and newest[place].gateway != bearings[used].gateway:
-                    place += 1
-                newest[place] = bearings[used]
-                count = max(count, place + 1)
-            used += 1
-        track_round(belief, rig, members, newest[:count], fixes[index])
+        members, fix = rows[ends[index - 1] if index else 0 : ends[index]], fixes[index]
+        fix.end, fix.time, fix.given_yaw = ends[index], members[0].time, given_yaw(members[-1])
+        for row in members:
+            fix.time = max(fix.time, row.time)
+        prepare(members, rig)
+        if not tracks:
+            solve_round(members, rig, fix, scratch.system)
+            continue
+
+        step = tracker.predict(belief, rig, members, fix.time)
+        fix.time = status.time
+        used, heard = _newest_bearings(bearings, used, fix.time, scratch.newest)
+        pooled = scratch.pooled[: tracker.pool(belief, members, scratch.pooled)]
+        plane = anchor_plane(pooled, rig)
+        if tracker.needs_fix(belief, members):
+            solve_round(pooled, rig, scratch.trial[0], scratch.system)
+            tracker.restart(belief, rig, members, pooled, scratch.trial[0])
+        if status.started:
+            tracker.update(belief, rig, members, scratch.newest[:heard], plane, step, scratch.surprise)
+        if status.started:
+            tracker.report(belief, rig, members, plane, fix)
     return used
+
+
+@inner
+def _newest_bearings(bearings: Records, used: int, time: float, newest: Records) -> tuple[int, int]:
+    """Put each gateway's latest fresh bearing in `newest`. Returns the bearings used by now, and the gateways."""
+    heard = 0
+    while used < len(bearings) and bearings[used].time <= time:
+        if time - bearings[used].time < BEARING_AGE:
+            place = 0
+            while place < heard and newest[place].gateway != bearings[used].gateway:
+                place += 1
+            newest[place] = bearings[used]
+            heard = max(heard, place + 1)
+        used += 1
+    return used, heard

@@ -8,10 +8,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from twaa_uwb_localization.compiled import compiled
+from twaa_uwb_localization.compiled import compiled, inner
 from twaa_uwb_localization.positioning import range_model as model
-from twaa_uwb_localization.positioning.mirror import NO_FIX, dot, moved
 from twaa_uwb_localization.positioning.rows import Record, Records
+from twaa_uwb_localization.positioning.vectors import dot, minus, plus, rotated, turned, unit, vector
+from twaa_uwb_localization.positioning.verdict import NO_FIX
 from twaa_uwb_localization.records import Bools, Floats, Ints
 from twaa_uwb_localization.site import Body
 
@@ -66,35 +67,29 @@ def describe(
     return features
 
 
-@compiled
+@inner
 def _geometry(row: Record, fix: Record, anchor: Floats, arm: Floats, mount: Floats, out: Features) -> None:
     age, given = row.time - fix.time, model.given_yaw(row)
-    yaw, yaw_doubt = given, 0.0
+    yaw, yaw_doubt, tilt_doubt = given, 0.0, 0.0
     if row.orientation_status == model.RELATIVE:
         yaw, yaw_doubt = fix.yaw + given - fix.given_yaw, fix.yaw_sigma**2
     elif row.orientation_status == model.NO_ORIENTATION:
-        yaw, yaw_doubt = fix.yaw + min(age, 0.2) * fix.yaw_rate, fix.yaw_sigma**2 + (0.5 * age) ** 2
-    velocity = model.vector(fix.velocity)
-    tag = moved(model.vector(fix.position), velocity, min(age, 0.5))
-    tag = moved(tag, model.turned(model.levelled(row, model.vector(arm), given), yaw), 1.0)
-    place = moved(tag, model.vector(anchor), -1.0)
-    distance, level = math.sqrt(dot(place, place) + 1e-9), math.hypot(place[0], place[1]) + 1e-9
+        yaw, tilt_doubt = fix.yaw + min(age, 0.2) * fix.yaw_rate, TILT_DOUBT
+        yaw_doubt = fix.yaw_sigma**2 + (0.5 * age) ** 2
+    origin = plus(vector(fix.position), vector(fix.velocity), min(age, 0.5))
+    place = minus(plus(origin, turned(model.levelled(row, vector(arm), given), yaw), 1.0), vector(anchor))
+    (away, distance), (outward, level) = unit(place), unit((place[0], place[1], 0.0))
     horizontal_doubt = (fix.covariance[0, 0] + fix.covariance[1, 1]) / 2
-    out[DISTANCE], out[RANGE_RATE] = distance, dot(velocity, place) / distance
-    out[OUTWARD], out[OUTWARD + 1] = place[0] / level, place[1] / level
+    out[DISTANCE], out[RANGE_RATE] = distance, dot(vector(fix.velocity), away)
+    out[OUTWARD], out[OUTWARD + 1] = outward[0], outward[1]
     out[PLACE], out[PLACE + 1], out[PLACE + 2] = place
     out[OUTWARD_DOUBT] = min(horizontal_doubt / level**2, UNKNOWN)
     out[PLACE_DOUBT] = min(2 * horizontal_doubt + fix.covariance[2, 2], UNKNOWN)
     if math.isnan(yaw):
         return
-    q = row.orientation
-    toward = model.turned(moved((0.0, 0.0, 0.0), place, -1 / distance), given - yaw)
-    toward = model.rotated(
-        -mount[0], -mount[1], -mount[2], mount[3], model.rotated(-q[0], -q[1], -q[2], q[3], toward)
-    )
-    azimuth = math.atan2(toward[1], toward[0])
-    out[AZIMUTH], out[ELEVATION] = azimuth, math.atan2(toward[2], math.hypot(toward[0], toward[1]))
+    x, y, z = rotated(rotated(turned(away, given - yaw), row.orientation, -1.0), mount, -1.0)
+    azimuth = math.atan2(-y, -x)
+    out[AZIMUTH], out[ELEVATION] = azimuth, math.atan2(-z, math.hypot(x, y))
     out[COMPASS], out[COMPASS + 1] = math.cos(azimuth), math.sin(azimuth)
     out[AZIMUTH_DOUBT] = min(out[OUTWARD_DOUBT] + yaw_doubt, UNKNOWN)
-    tilt_doubt = TILT_DOUBT if row.orientation_status == model.NO_ORIENTATION else 0.0
     out[ELEVATION_DOUBT] = min(fix.covariance[2, 2] / distance**2 + tilt_doubt, UNKNOWN)

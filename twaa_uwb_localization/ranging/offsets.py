@@ -61,7 +61,7 @@ def track_offsets(runs: Sequence[Run]) -> tuple[Offsets, dict[str, float]]:
             fixes = sum(solver.add(*chunk).fixes["status"].any() for chunk in Feed(run, name))
             if not fixes:
                 continue
-            offset, variance, by_tag, lasting = learned_offsets(solver.belief, solver.rig)
+            offset, variance, by_tag, lasting = learned_offsets(solver.belief)
             for anchor, *estimate in zip(run.site.anchors, offset, variance, strict=True):
                 if estimate[1] < REVEALED**2:
                     estimates.setdefault(anchor, []).append((estimate[0], estimate[1]))

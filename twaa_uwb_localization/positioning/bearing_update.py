@@ -1,0 +1,119 @@
+"""The tracker's yaw from bearings to gateways at known places.
+
+A linear array measures the angle off its axis, so each bearing allows two yaws: the gateway in front or behind.
+"""
+
+import math
+
+from twaa_uwb_localization.compiled import inner
+from twaa_uwb_localization.positioning import kalman
+from twaa_uwb_localization.positioning import range_model as model
+from twaa_uwb_localization.positioning.belief import (
+    LEADER,
+    YAW,
+    YAW_RATE,
+    Belief,
+    horizontal_variance,
+    position,
+)
+from twaa_uwb_localization.positioning.heading import set_yaw
+from twaa_uwb_localization.positioning.least_squares import UNKNOWN_YAW
+from twaa_uwb_localization.positioning.rig import Rig
+from twaa_uwb_localization.positioning.rows import Record, Records
+from twaa_uwb_localization.positioning.vectors import dot, minus, plus, row_of, unit, vector, wrapped
+from twaa_uwb_localization.site import Vector
+
+BEARING_AGE = 0.15  # s: older bearings are not used
+BEARING_SIGMA = 0.12  # rad, for methods that give none
+WHITE = 0.5  # of a bearing's sigma, for the part of its error that does not last
+
+# Chi-squares.
+BEHIND_COST = 8.0  # a worn array seldom hears a gateway behind it
+JUMP_COST = 12.0  # the most that leaving the predicted yaw can cost
+MARGIN = 4.0  # by which another yaw has to be better
+LOST_COST = 36.0  # no allowed yaw is nearer than this: start again
+
+
+@inner
+def update(belief: Belief, rig: Rig, rows: Records, bearings: Records) -> None:
+    """Take in the newest bearing to each gateway."""
+    status, slope, gain = belief.status[0], belief.scratch[1], belief.scratch[2]
+    _choose_branch(belief, rig, rows, bearings)
+    if not status.yaw_known:
+        return
+    for bearing in bearings:
+        lag, sigma = bearing.time - status.time, _sigma(bearing)
+        error = status.gateways + bearing.gateway % (status.slots - status.gateways)
+        for side in range(1 + status.rivalled):
+            mean, covariance = belief.mean[side], belief.covariance[side]
+            toward, distance, _, axis = _view(
+                rig, rows[-1], bearing, position(belief, side), mean[YAW] + lag * mean[YAW_RATE]
+            )
+            sine = min(max(dot(toward, axis), -0.99), 0.99)
+            cosine = math.sqrt(1 - sine**2)
+            kalman.fill(slope, 0.0)
+            for i in range(3):
+                slope[i] = (sine * toward[i] - axis[i]) / (distance * cosine)
+            slope[YAW] = (toward[1] * axis[0] - toward[0] * axis[1]) / cosine
+            slope[YAW_RATE], slope[error] = lag * slope[YAW], sigma
+            innovation = bearing.angle - math.asin(sine) - sigma * mean[error]
+            variance = kalman.project(covariance, slope, gain) + (WHITE * sigma) ** 2
+            kalman.absorb(mean, covariance, gain, innovation, max(variance, innovation**2 / 6))
+
+
+@inner
+def _choose_branch(belief: Belief, rig: Rig, rows: Records, bearings: Records) -> None:
+    """Jump to the best of the yaws that the bearings allow, unless the prediction leads there anyway."""
+    origin, predicted = position(belief, LEADER), belief.mean[LEADER, YAW]
+    best, best_variance, least, nearest, nearest_cost = 0.0, math.inf, math.inf, math.inf, math.inf
+    for bearing in bearings:
+        toward, distance, _, axis = _view(rig, rows[-1], bearing, origin, 0.0)
+        along, across = toward[0] * axis[0] + toward[1] * axis[1], toward[1] * axis[0] - toward[0] * axis[1]
+        reach = math.hypot(along, across)
+        if reach < 0.3:  # a gateway overhead says nothing of the yaw
+            continue
+        half = math.acos(min(max((math.sin(bearing.angle) - toward[2] * axis[2]) / reach, -1.0), 1.0))
+        variance = (_sigma(bearing) ** 2 + horizontal_variance(belief) / distance**2) / reach**2
+        for sign in range(-1, 2, 2):
+            yaw = math.atan2(across, along) + sign * half
+            cost = _misfit(rig, rows[-1], bearings, origin, yaw, variance)
+            if belief.status[0].yaw_known:
+                apart = wrapped(yaw - predicted) ** 2 / (belief.covariance[LEADER, YAW, YAW] + variance)
+                cost += min(apart, JUMP_COST)
+                if apart < nearest:
+                    nearest, nearest_cost = apart, cost
+            if cost < least:
+                best, best_variance, least = yaw, variance, cost
+    if 2 * best_variance < UNKNOWN_YAW**2 and (least < nearest_cost - MARGIN or nearest > LOST_COST):
+        set_yaw(belief, rows, best, 2 * best_variance)
+
+
+@inner
+def _misfit(rig: Rig, last: Record, bearings: Records, origin: Vector, yaw: float, variance: float) -> float:
+    cost = 0.0
+    for bearing in bearings:
+        toward, _, forward, axis = _view(rig, last, bearing, origin, yaw)
+        error = bearing.angle - math.asin(min(max(dot(toward, axis), -1.0), 1.0))
+        cost += min(error**2 / (variance + _sigma(bearing) ** 2), 2 * JUMP_COST)
+        cost += min(min(dot(toward, forward), 0.0) ** 2 / variance, BEHIND_COST)
+    return cost
+
+
+@inner
+def _view(
+    rig: Rig, last: Record, bearing: Record, origin: Vector, yaw: float
+) -> tuple[Vector, float, Vector, Vector]:
+    """In the site's frame: the direction and distance to the gateway, the array's forward and element axes."""
+    turn = model.given_yaw(last) - yaw
+    array = plus(origin, model.levelled(last, vector(rig.array[0]), turn), 1.0)
+    toward, distance = unit(minus(row_of(rig.gateways, bearing.gateway), array))
+    forward, axis = (
+        model.levelled(last, vector(rig.array[1]), turn),
+        model.levelled(last, vector(rig.array[2]), turn),
+    )
+    return toward, distance, forward, axis
+
+
+@inner
+def _sigma(bearing: Record) -> float:
+    return min(max(bearing.sigma, 0.01), 2.0) if bearing.sigma > 0 else BEARING_SIGMA
