@@ -102,9 +102,17 @@ def test_sigma_stays_honest_for_a_wearer_who_turns_their_back():
     assert 0.88 < np.mean(inside) < 0.99
 
 
-def test_a_rigid_arrays_fixed_errors_are_not_averaged_away():
-    array = {"spacing": (0.4, 0.4), "gain_db": 6, "phase_error": 0.25, "memory": np.inf}
-    runs = [simulate(np.arange(300) / 100, np.full(300, 0.3), seed, **array) for seed in range(60)]
+def test_gaps_that_change_fast_are_seen_behind_steady_gains():
+    soft, published = soft_and_published(walking_path, memory=0, gain_db=0)
+    assert published > 2.5 * soft
+
+
+@pytest.mark.parametrize(
+    "array", [{}, {"spacing": (0.4, 0.4), "gain_db": 6, "phase_error": 0.25}], ids=["cloth", "rigid"]
+)
+def test_fixed_errors_are_not_averaged_away(array):
+    time, angle = np.arange(1200) / 10, np.full(1200, 0.6)
+    runs = [simulate(time, angle, seed, memory=np.inf, snr_db=5, **array) for seed in range(60)]
     assert 0.85 < np.mean([coverage(estimator().run(run), run) for run in runs]) < 0.995
 
 

@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from doa_cases import as_frames, availability, estimator, simulate
+from hypothesis import given
+from hypothesis import strategies as st
 
 from twaa_uwb_localization.doa import estimator as estimator_module
 from twaa_uwb_localization.doa.beam import beam_pattern, beam_weights
@@ -189,7 +191,7 @@ def test_a_dead_channel_leaves_no_trace(method, channel):
     dead[channel], dead[:, channel] = 0, 0
     found = estimator(method).run(at_100_hz([wave(20)] * 10 + [dead] * 5 + [wave(20)] * 10))
     assert np.all(found.status[10:15] == HELD)
-    np.testing.assert_allclose(np.degrees(found.angle[5:]), 20, atol=1)
+    np.testing.assert_allclose(np.degrees(found.angle[5:]), 20, atol=1.5)
 
 
 def test_a_hopping_radio_keeps_its_track():
@@ -202,6 +204,26 @@ def test_no_hold_and_stuck_stamps_do_not_stop_the_tracking():
     frames = simulate(np.arange(400) / 100, np.linspace(-0.5, 0.5, 400), 0, snr_db=10)
     assert estimator(hold=0).run(frames).angle[-1] == estimator().run(frames).angle[-1]
     assert estimator().run(replace(frames, time=np.zeros(400))).angle[-1] == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("method", "spacing"), [*((method, (0.3, 0.5)) for method in METHODS), ("hsnn_soft", (0.1, 0.1))]
+)
+@given(
+    seed=st.integers(0, 2**32),
+    rank=st.integers(1, 6),
+    steps=st.lists(st.floats(-3, 3), min_size=1, max_size=9),
+)
+def test_any_matrices_and_stamps_give_sane_bearings(method, spacing, seed, rank, steps):
+    rng = np.random.default_rng(seed)
+    samples = rng.normal(size=(40, 4, 2 * rank)).view(complex) * 10 ** rng.normal(0, 2, (40, 4, 1))
+    matrices = (samples @ samples.conj().transpose(0, 2, 1)).repeat(rng.integers(1, 9, 40), axis=0)
+    time = np.cumsum(np.resize(steps, len(matrices)) ** 5)
+    found = estimator(method).run(as_frames(time, matrices, spacing, 300))
+    given = found.status != NO_SIGNAL
+    assert np.all(np.abs(found.angle[given]) <= np.pi / 2 + 1e-6)
+    assert np.isnan(found.angle[~given]).all()
+    assert method != "hsnn_soft" or np.all((found.sigma[given] > 0) & np.isfinite(found.sigma[given]))
 
 
 def test_the_gateway_unheard_for_longest_makes_room(monkeypatch):

@@ -22,6 +22,7 @@ FRESH_BELOW = 0.35  # correlation of the cloth from one frame to the next
 LEAST_COSINE = 0.15  # lets the track leave the array's end
 LONGEST_STEP = 2.0  # s; a track says nothing after that
 ASSUMED_STEP = 0.005  # s, where the stamps do not advance
+MOST_NUDGE = 0.2
 GRID_BLUR = 0.3  # sectors^2; a narrower normal law could fall between them
 
 
@@ -63,7 +64,7 @@ def agree(
         out[n, 0] = np.nan
         if verdicts[n, 0] < FADING:
             continue
-        step = times[n] - track.time if times[n] > track.time else ASSUMED_STEP
+        step = times[n] - track.time if times[n] > track.time + 1e-9 else ASSUMED_STEP
         restart, fading = verdicts[n, 0] == ONSET or step > LONGEST_STEP, verdicts[n, 0] == FADING
         cloth_kept, was_slow = math.exp(-step / memories[n]), track.slow
         track.time, track.slow = times[n], restart or cloth_kept > FRESH_BELOW
@@ -73,30 +74,47 @@ def agree(
         for sector in range(sectors):  # a dead channel gives NaN, and says nothing
             track.likelihood[sector] = (heard[sector] * sectors if heard[sector] >= 0 else 1) + OUTLIER_FLOOR
 
-        sine = motion.moments(track, 0.0)[0]
         if restart:
             for sector in range(sectors):
                 track.odds[sector] = track.likelihood[sector]
-            rivals.take_over(track, sine, 0.0)
+            rivals.take_over(track, 0.0, 0.0)
         else:
-            link = _link(track, sine)
-            bend = 0.0 if track.slow else -sine / track.slope
-            motion.mix(track, step)
-            motion.predict(track, step, track.slope, bend, cloth_kept, link * was_slow, link * track.slow)
-            for mode in range(len(MODES)):
-                _weigh(track, mode)
-            evidence = motion.reweigh(track, step)
-            jump = step * (FADED_JUMP_RATE if fading else JUMP_RATE)
-            if rivals.weigh(track, sine, evidence, step, jump) > TAKEOVER_ODDS:
-                rivals.take_over(track, sine, 1.0)
-
-        shown = motion.moments(track, 0.0)[0]
-        sine, variance = motion.moments(track, _link(track, shown) * track.slow)
-        angle, variance, cosine = posterior.angle_of(track, sine, math.sqrt(variance), true, apparent, smear)
+            _advance(track, step, cloth_kept, was_slow, FADED_JUMP_RATE if fading else JUMP_RATE)
+        renewed = min(1 - cloth_kept, MOST_NUDGE) if track.slow and not restart else 0.0
+        out[n, 0], out[n, 1] = _bearing(track, true, apparent, smear, renewed)
         if not fading:
             posterior.learn_field(track, step)
-        track.slope = track.scale * max(cosine, LEAST_COSINE)
-        out[n, 0], out[n, 1] = angle, math.sqrt(variance + rivals.doubt(track, shown) / track.scale**2)
+
+
+@compiled
+def _advance(track: np.record, step: float, cloth_kept: float, was_slow: bool, jump_rate: float) -> None:
+    """Let the track and its rivals move, and weigh the frame's likelihood into both."""
+    sine = motion.moments(track, 0.0)[0]
+    link, bend = _link(track, sine), 0.0 if track.slow else -sine / track.slope
+    motion.mix(track, step)
+    motion.predict(track, step, track.slope, bend, cloth_kept, link * was_slow, link * track.slow)
+    for mode in range(len(MODES)):
+        _weigh(track, mode)
+    if rivals.weigh(track, sine, motion.reweigh(track, step), step, jump_rate * step) > TAKEOVER_ODDS:
+        rivals.take_over(track, sine, 1.0)
+
+
+@compiled
+def _bearing(
+    track: np.record, true: Singles, apparent: Singles, smear: Singles, renewed: float
+) -> tuple[float, float]:
+    """The angle and its sigma. What the limits show goes back into the track, as far as the cloth is new."""
+    shown = motion.moments(track, 0.0)[0]
+    link = _link(track, shown) * track.slow
+    sine, variance = motion.moments(track, link)
+    angle, angle_variance, limited, limited_variance, cosine = posterior.angle_of(
+        track, sine, math.sqrt(variance), true, apparent, smear
+    )
+    if renewed:
+        narrowed = max(1 - limited_variance / variance, 0.0)
+        motion.nudge(track, link, variance, renewed * (limited - sine), 0.8 * renewed * narrowed)
+    track.slope = track.scale * max(cosine, LEAST_COSINE)
+    return angle, math.sqrt(angle_variance + rivals.doubt(track, shown) / track.scale**2)
 
 
 @compiled
@@ -126,5 +144,7 @@ def _weigh(track: np.record, mode: int) -> None:
     # Moments are compared on the same grid, so that its coarseness cancels.
     before_mean, after_mean = before_mean / before, after_mean / after
     narrowing = (after_square / after - after_mean**2) / (before_square / before - before_mean**2)
-    motion.correct(track, mode, (after_mean - before_mean) * width / stated, (1 - narrowing) / stated)
+    shift = (after_mean - before_mean) * width / stated
+    motion.learn_pace(track, mode, shift)
+    motion.correct(track, mode, 0.0, shift, (1 - narrowing) / stated)
     track.evidence[mode] = after / before

@@ -38,7 +38,14 @@ PACE_GAIN, PACE_LIMITS = 0.15, (0.55, 1.45)  # Hz per radian of lag; and against
 
 def motion_fields() -> dict[str, Floats]:
     x, p = np.zeros((POOL + 1, STATES)), np.zeros((POOL + 1, STATES, STATES))
-    return {"weights": MODES[:, SHARE], "paces": MODES[:, PACE], "evidence": np.ones(POOL), "x": x, "p": p}
+    return {
+        "weights": MODES[:, SHARE],
+        "paces": MODES[:, PACE],
+        "evidence": np.ones(POOL),
+        "column": np.zeros(STATES),
+        "x": x,
+        "p": p,
+    }
 
 
 @compiled
@@ -143,21 +150,46 @@ def _move(f: tuple[float, ...], own: float, v: Floats) -> None:
 
 
 @compiled
-def correct(track: np.record, k: int, shift: float, shrink: float) -> None:
-    """Kalman's update of mode k, from the first and second derivative of the log-evidence by the sine."""
-    x, p = track.x, track.p
-    column = (p[k, SINE, 0], p[k, SINE, 1], p[k, SINE, 2], p[k, SINE, 3], p[k, SINE, 4], p[k, SINE, 5])
-    if WALKING <= k <= WALKING_FAST:  # a sway that keeps lagging is too slow
-        lag = shift * (column[SWAY] * x[k, AHEAD] - column[AHEAD] * x[k, SWAY])
-        lag *= (track.weights[WALKING] + track.weights[WALKING_FAST]) / (
-            x[k, SWAY] ** 2 + x[k, AHEAD] ** 2 + 0.3
-        )
-        least, most = PACE_LIMITS[0] * MODES[k, PACE], PACE_LIMITS[1] * MODES[k, PACE]
-        track.paces[k] = min(max(track.paces[k] + PACE_GAIN * lag, least), most)
+def correct(track: np.record, k: int, link: float, shift: float, shrink: float) -> None:
+    """Kalman's update of mode k, by evidence on the sine less `link` times the stretch.
+
+    `shift` and -`shrink` are the first and second derivative of the log-evidence.
+    """
+    x, p, column = track.x, track.p, track.column
+    for i in range(STATES):
+        column[i] = p[k, SINE, i] - link * p[k, STRETCH, i]
     for i in range(STATES):
         x[k, i] += shift * column[i]
         for j in range(STATES):
             p[k, i, j] -= shrink * column[i] * column[j]
+
+
+@compiled
+def learn_pace(track: np.record, k: int, shift: float) -> None:
+    """A sway that the next correction must move forward is too slow."""
+    if WALKING <= k <= WALKING_FAST:
+        sway, ahead = track.x[k, SWAY], track.x[k, AHEAD]
+        lag = (
+            shift
+            * (track.p[k, SINE, SWAY] * ahead - track.p[k, SINE, AHEAD] * sway)
+            / (sway**2 + ahead**2 + 0.3)
+        )
+        pace = track.paces[k] + PACE_GAIN * lag * (track.weights[WALKING] + track.weights[WALKING_FAST])
+        track.paces[k] = min(max(pace, PACE_LIMITS[0] * MODES[k, PACE]), PACE_LIMITS[1] * MODES[k, PACE])
+
+
+@compiled
+def nudge(track: np.record, link: float, variance: float, moved: float, narrowed: float) -> None:
+    """Move the true sine, and take a share off its `variance`. No mode changes by more than that."""
+    for k in range(POOL):
+        scale = 1 / max(variance, _variance(track, k, link))
+        correct(track, k, link, moved * scale, narrowed * scale)
+
+
+@compiled
+def _variance(track: np.record, k: int, link: float) -> float:
+    p = track.p
+    return p[k, SINE, SINE] - 2 * link * p[k, SINE, STRETCH] + link**2 * p[k, STRETCH, STRETCH]
 
 
 @compiled
@@ -176,10 +208,9 @@ def reweigh(track: np.record, step: float) -> float:
 @compiled
 def moments(track: np.record, link: float) -> tuple[float, float]:
     """The sine's mean and variance over all modes, less `link` times the stretch."""
-    x, p = track.x, track.p
     mean = square = 0.0
     for k in range(POOL):
-        sine = x[k, SINE] - link * x[k, STRETCH]
-        variance = p[k, SINE, SINE] - 2 * link * p[k, SINE, STRETCH] + link**2 * p[k, STRETCH, STRETCH]
-        mean, square = mean + track.weights[k] * sine, square + track.weights[k] * (variance + sine**2)
+        sine = track.x[k, SINE] - link * track.x[k, STRETCH]
+        mean += track.weights[k] * sine
+        square += track.weights[k] * (_variance(track, k, link) + sine**2)
     return mean, max(square - mean**2, 1e-8)

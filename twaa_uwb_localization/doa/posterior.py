@@ -48,15 +48,18 @@ def posterior_fields() -> dict[str, Floats]:
 @compiled
 def angle_of(
     track: np.record, sine: float, sigma: float, true: Singles, apparent: Singles, smear: Singles
-) -> tuple[float, float, float]:
-    """Mean, variance and mean cosine of the angle. Leaves the evidence for each field in `track.seen`."""
+) -> tuple[float, float, float, float, float]:
+    """The mean and variance of the angle, then of its sine, and its mean cosine.
+
+    Leaves the evidence for each field in `track.seen`.
+    """
     sine, sigma = sine / track.scale, sigma / track.scale
     sine = min(max(sine, -1 - 2 * sigma), 1 + 2 * sigma)
     low, high = math.asin(max(sine - 3.5 * sigma, -1.0)), math.asin(min(sine + 3.5 * sigma, 1.0))
     apart = (high - low) / NODES
     turn_cos, turn_sin = math.cos(apart), math.sin(apart)
     cos, sin = math.cos(low + apart / 2), math.sin(low + apart / 2)
-    total = mean = cosine = 0.0
+    total = mean = cosine = sines = squares = 0.0
     for field in range(len(FIELDS)):
         track.seen[field] = 0.0
     for node in range(NODES):
@@ -70,12 +73,14 @@ def angle_of(
             prior += track.fields[field] * density
         weight *= prior
         track.nodes[node] = weight
+        sines, squares = sines + weight * sin, squares + weight * sin * sin
         total, mean, cosine = total + weight, mean + weight * node, cosine + weight * cos
         cos, sin = cos * turn_cos - sin * turn_sin, sin * turn_cos + cos * turn_sin
     for field in range(len(FIELDS)):
         track.seen[field] /= total
-    mean /= total
-    return low + (mean + 0.5) * apart, _spread(track.nodes, mean, total) * apart**2, cosine / total
+    mean, sine = mean / total, sines / total
+    angle, variance = low + (mean + 0.5) * apart, _spread(track.nodes, mean, total) * apart**2
+    return angle, variance, sine * track.scale, (squares / total - sine**2) * track.scale**2, cosine / total
 
 
 @compiled

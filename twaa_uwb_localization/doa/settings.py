@@ -27,7 +27,7 @@ class DoaSettings(Settings):
 @dataclass(frozen=True)
 class TrainSettings(Settings):
     seed: int = setting(0, "of the simulated data and the first weights", limits=(0, 2**31))
-    steps: int = setting(16_000, "batches for the hsnn_soft network", limits=(1, 10_000_000))
+    steps: int = setting(12_000, "batches for the hsnn_soft network", limits=(1, 10_000_000))
     samples: int = setting(
         20_000, "frames per 40 degrees for the hsnn and mlp networks", limits=(100, 1_000_000)
     )

@@ -4,10 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
+from scipy.interpolate import BSpline
+from scipy.linalg import block_diag
 
 from twaa_uwb_localization.learning.mlp import Array, Mlp
 
 PEAK_RATE, WARM_UP_STEPS = 0.02, 100
+CLASSES_PER_KNOT = 8
 MOMENTUM, AVERAGING, STEPS_PER_BASIS = 0.95, 0.99, 40
 
 
@@ -26,19 +29,30 @@ def fit_classifier(
     """
     x, labels = next(batches)
     centre, scale = x.mean(axis=0), np.maximum(x.std(axis=0), 0.1)
-    start = Mlp.random([x.shape[1], *hidden, labels.shape[1] * classes], np.random.default_rng(seed))
+    splines = block_diag(*[_splines(classes)] * labels.shape[1])
+    start = Mlp.random([x.shape[1], *hidden, len(splines)], np.random.default_rng(seed))
     layers = [_Layer(weight, bias) for weight, bias in zip(start.weights, start.biases, strict=True)]
     mlp = Mlp(tuple(layer.values[:-1] for layer in layers), tuple(layer.values[-1] for layer in layers))
 
     for step, (x, labels) in enumerate(islice(batches, steps)):
         outputs = mlp.activations((x - centre) / scale)
-        slopes = mlp.sensitivities(outputs, _loss_slope(outputs[-1], labels))
+        slopes = mlp.sensitivities(outputs, _loss_slope(outputs[-1] @ splines, labels) @ splines.T)
         # The rate ends at zero: noise left in the weights would be a bias repeated in every frame.
-        rate = PEAK_RATE * min((step + 1) / WARM_UP_STEPS, 1 - step / steps)
+        rate = PEAK_RATE * min((step + 1) / WARM_UP_STEPS, (1 - step / steps) ** 2)
         for layer, inputs, slope in zip(layers, outputs, slopes, strict=False):
             layer.descend(np.vstack([inputs.T @ slope, slope.sum(axis=0)]), rate)
         progress()
-    return mlp.taking(centre, scale)
+    weights, biases = ((*part[:-1], part[-1] @ splines) for part in (mlp.weights, mlp.biases))
+    return Mlp(weights, biases).taking(centre, scale)
+
+
+def _splines(classes: int) -> Array:
+    """Cubic B-splines over the classes, which the logits are made of.
+
+    Free logits would ripple from class to class, and a product over many frames would stick to the crests.
+    """
+    knots = np.arange(-3, (classes - 1) // CLASSES_PER_KNOT + 5.0) * CLASSES_PER_KNOT
+    return BSpline.design_matrix(np.arange(classes), knots, 3).toarray().T.astype(np.float32)
 
 
 def _loss_slope(logits: Array, labels: Array) -> Array:
