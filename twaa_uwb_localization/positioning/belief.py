@@ -24,14 +24,14 @@ VELOCITY = 3
 YAW, YAW_RATE = 6, 7
 COMMON = 8  # the offset of all ranges
 BY_DISTANCE, BY_AZIMUTH, BY_TWICE_AZIMUTH = 9, 10, 12  # the pattern of error that all anchors share
-TAGS = 14  # each tag's offset; then each gateway's lasting bearing error; then the anchors' slots
+TAGS = 14  # each tag's offset; the array's lasting bearing error, and each gateway's; then the anchors' slots
 
 # Within a slot: the anchor's offset, its lasting error, that of each tag's link to it, and in a survey
 # the anchor's displacement.
 OFFSET, SHARED, LINKS = 0, 1, 2
 
 MOST_SLOTS = 32  # in a larger site, anchors that have fallen silent make room
-MOST_GATEWAYS = 8
+MOST_GATEWAYS = 8  # further ones share a state
 
 _STATUS = np.dtype(
     [
@@ -47,6 +47,7 @@ _STATUS = np.dtype(
         ("yaw_known", "?"),
         ("orientation_status", "i8"),
         ("given_yaw", "f8"),
+        ("crab", "f8"),  # mean square of the angle between the body's axis and its travel
         ("leg_time", "f8"),  # when and where the current leg began, in odometry and in the site
         ("leg_odometry", "f8", 2),
         ("leg_site", "f8", 2),
@@ -55,7 +56,7 @@ _STATUS = np.dtype(
         ("expected", "f8", 4),  # and their expected squares
         ("spread", "f8"),  # scale of the lasting errors' variance
         ("common_sigma", "f8"),  # 0 until the first range
-        ("gateways", "i8"),  # index of the first gateway's state
+        ("gateways", "i8"),  # index of the array's state
         ("slots", "i8"),  # index of the first slot
         ("stride", "i8"),
         ("links", "i8"),  # per slot; 0 for a body with one tag
@@ -81,14 +82,14 @@ def make_belief(rig: Rig, survey: bool = False) -> Belief:
     slots = anchors if survey else min(anchors, MOST_SLOTS)
     status = np.zeros(1, _STATUS)
     status["time"] = status["heard_at"] = status["leg_time"] = -np.inf
-    status["spread"], status["survey"] = 1.0, survey
+    status["spread"], status["crab"], status["survey"] = 1.0, 0.3, survey
     status["links"] = links = tags if tags > 1 else 0
     status["gateways"] = TAGS + links
-    status["slots"] = first = TAGS + links + min(len(rig.gateways), MOST_GATEWAYS)
+    status["slots"] = first = TAGS + links + min(len(rig.gateways), MOST_GATEWAYS) + bool(len(rig.gateways))
     status["stride"] = stride = LINKS + links + (3 if survey else 0)
     size = first + slots * stride
     recent = blank_ranges(slots * tags)
-    recent["time"] = -np.inf
+    recent["time"], recent["rejected"] = -np.inf, True
     return Belief(
         mean=np.zeros((2, size)),
         covariance=np.zeros((2, size, size)),

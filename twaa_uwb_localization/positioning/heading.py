@@ -1,4 +1,4 @@
-"""The tracker's yaw, from a given orientation and from odometry.
+"""The tracker's yaw, from a given orientation, from odometry and from the direction of travel.
 
 Several tags on one body need nothing here: their ranges depend on the yaw.
 """
@@ -11,6 +11,7 @@ from twaa_uwb_localization.positioning import range_model as model
 from twaa_uwb_localization.positioning.belief import (
     LEADER,
     RIVAL,
+    VELOCITY,
     YAW,
     YAW_RATE,
     Belief,
@@ -22,6 +23,7 @@ from twaa_uwb_localization.positioning.belief import (
     reset_both,
 )
 from twaa_uwb_localization.positioning.least_squares import UNKNOWN_YAW
+from twaa_uwb_localization.positioning.rig import Rig
 from twaa_uwb_localization.positioning.rows import Records
 from twaa_uwb_localization.positioning.vectors import minus, plus, turned, vector, wrapped
 
@@ -30,6 +32,17 @@ SLIP = 0.01**2  # rad^2 per radian turned
 LEG = 0.6  # m of odometry that give one comparison of directions
 LEG_TIME = 30.0  # s, at most
 LOST_COST = 25.0  # chi-square at which a leg replaces the yaw instead of correcting it
+LEAST_SPEED = 0.3  # m/s, to have a direction of travel
+CRAB_TIME = 1.0  # s over which the angle between axis and travel is averaged
+CRAB_DRIFT = 0.01  # rad^2/s: how soon that knowledge goes stale
+MOST_CRAB = 0.3**2  # rad^2: a body that goes more sideways than this does not follow its axis
+CRAB_MEMORY = 0.04  # s
+
+
+@inner
+def is_unaided(belief: Belief, rig: Rig) -> bool:
+    """Whether bearings are all that shows the yaw."""
+    return belief.status[0].orientation_status == model.NO_ORIENTATION and len(rig.arms) == 1
 
 
 @inner
@@ -89,6 +102,32 @@ def follow_odometry(belief: Belief, rows: Records) -> None:
             )
     status.leg_time, status.leg_odometry[0], status.leg_odometry[1] = status.time, there[0], there[1]
     status.leg_site[0], status.leg_site[1] = here[0], here[1]
+
+
+@inner
+def follow_travel(belief: Belief, step: float, sharp: bool) -> None:
+    """Most bodies move along their own axis. Where sharp bearings have shown that, it bridges the poor ones."""
+    status, slope, gain = belief.status[0], belief.scratch[1], belief.scratch[2]
+    status.crab += CRAB_DRIFT * step
+    for side in range(1 + status.rivalled):
+        mean, covariance = belief.mean[side], belief.covariance[side]
+        forward, sideways, _ = turned(vector(mean[VELOCITY:]), -mean[YAW])
+        speed = math.hypot(forward, sideways)
+        if speed < LEAST_SPEED or step <= 0:
+            return
+        if side == LEADER and sharp:
+            status.crab += min(step / CRAB_TIME, 1.0) * ((sideways / speed) ** 2 - status.crab)
+        if sharp or status.crab > MOST_CRAB:
+            return
+        kalman.fill(slope, 0.0)
+        slope[VELOCITY + X], slope[VELOCITY + Y], slope[YAW] = (
+            -math.sin(mean[YAW]),
+            math.cos(mean[YAW]),
+            -forward,
+        )
+        noise = max(status.crab, 0.01) * max(speed, 1.0) ** 2 * CRAB_MEMORY / step
+        variance = kalman.project(covariance, slope, gain) + noise
+        kalman.absorb(mean, covariance, gain, -sideways, max(variance, sideways**2 / 4))
 
 
 @inner

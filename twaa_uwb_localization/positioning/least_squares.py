@@ -27,7 +27,8 @@ def solve_round(rows: Records, rig: Rig, fix: Record, system: Floats) -> None:
         return
     yaw = model.given_yaw(rows[-1]) if rows[-1].orientation_status == model.IN_SITE else math.nan
     free_yaw = math.isnan(yaw) and model.arm_spread(rows) > LEAST_BASELINE
-    fewest = model.ranges_used(rows) - model.ranges_used(rows) // 3
+    offered = model.ranges_used(rows)
+    fewest = offered - offered // 3
     while True:
         best, cost, image, image_cost = fit(rows, rig, yaw, free_yaw, system)
         kept = model.ranges_used(rows)
@@ -36,10 +37,7 @@ def solve_round(rows: Records, rig: Rig, fix: Record, system: Floats) -> None:
         if not _drop_outlier(rows, rig, yaw, free_yaw, system, cost):
             fewest = kept  # fit once more, to undo the trials
 
-    squares = 0.0
-    for row in rows:
-        squares += 0.0 if row.rejected else row.residual**2
-    if not (squares < kept * WORST_RMS**2 and abs(best[4]) < WORST_OFFSET):
+    if not (abs(best[4]) < WORST_OFFSET and _is_credible(rows, rig, offered)):
         return
     eliminate(system)
     scale = max(1.0, (cost + 2) / (kept - 1))  # the residuals may show more noise than assumed
@@ -55,6 +53,22 @@ def solve_round(rows: Records, rig: Rig, fix: Record, system: Floats) -> None:
         fix.yaw = fix.yaw_sigma = math.nan
     doubt = 1 / (1 + math.exp(min((image_cost - cost) / (2 * scale), 50.0)))
     verdict.conclude(fix, rows, rig, mirror.anchor_plane(rows, rig), image, doubt, scale)
+
+
+@inner
+def _spare(rows: Records, rig: Rig) -> int:
+    """How many ranges are there beyond the position's needs, to check it by."""
+    return model.ranges_used(rows) - (3 if rig.low < rig.high else 2)
+
+
+@inner
+def _is_credible(rows: Records, rig: Rig, offered: int) -> bool:
+    """Almost any ranges can be made to fit by dropping several, so then obstacles have to explain those."""
+    squares, short, kept = 0.0, False, model.ranges_used(rows)
+    for row in rows:
+        squares += 0.0 if row.rejected else row.residual**2
+        short |= row.rejected and row.range > 0 and row.residual < 0
+    return squares < kept * WORST_RMS**2 and not (short and offered - kept > 1 and _spare(rows, rig) < 2)
 
 
 @inner
@@ -80,7 +94,7 @@ def _drop_outlier(rows: Records, rig: Rig, yaw: float, free_yaw: bool, system: F
             if remaining < least:
                 culprit, least = i, remaining
         rows[i].rejected = False
-    spare = kept - (4 if rig.low < rig.high else 3)  # ranges left to check the rest by
+    spare = _spare(rows, rig) - 1
     needed = OUTLIER_COST * (max(1.0, least / (2 * spare)) if spare > 0 else 4.0)
     rows[culprit].rejected |= cost - least > needed
     return cost - least > needed

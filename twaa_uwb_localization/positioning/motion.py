@@ -36,7 +36,7 @@ ADAPT_TIME = 0.25  # s
 # How long things last, in seconds.
 CLIMB_TIME = 2.0
 TURN_TIME = 1.0
-BEARING_ERROR_TIME = 0.5
+BEARING_ERROR_TIME = 1.5
 RANGE_ERROR_TIME = 4.0
 RANGE_ERROR_REACH = 1.0  # m: range errors belong to places, so moving ends them sooner
 PATTERN_TIME = 25.0  # any longer, and the pattern is bent to make the path look smoother than it is

@@ -18,8 +18,8 @@ LASTING = 0.04
 PATTERN = 0.035
 # Of the common offset and of an anchor's own, by what the correction knew of the devices:
 _OFFSET_SIGMAS = {
-    CorrectionLevel.UNCORRECTED: (0.25, 0.055),
-    CorrectionLevel.RANGE_BIAS: (0.25, 0.055),
+    CorrectionLevel.UNCORRECTED: (0.25, 0.05),
+    CorrectionLevel.RANGE_BIAS: (0.25, 0.05),
     CorrectionLevel.COMMON_OFFSET: (0.1, 0.1),
     CorrectionLevel.OFFSET: (0.02, 0.02),
     CorrectionLevel.FULL: (0.02, 0.02),

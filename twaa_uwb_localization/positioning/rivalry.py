@@ -42,6 +42,8 @@ def judge(belief: Belief, rig: Rig, rows: Records, plane: mirror.Plane, evidence
             status.odds = 0.0 if abs(distance) < 0.3 else status.odds
         elif met or status.odds > SURE or not mirror.image_is_possible(leader, plane, rig):
             status.rivalled, status.rival_due, status.odds = False, status.time + RETRY, SETTLED
+    if not mirror.image_is_possible(leader, plane, rig):
+        status.odds = max(status.odds, SETTLED)
     due = not status.rivalled and status.time >= status.rival_due and (flat or status.odds < SETTLED)
     if due and mirror.image_is_possible(leader, plane, rig):
         _exchange(belief, LEADER)

@@ -11,7 +11,7 @@ from twaa_uwb_localization.positioning.belief import Belief, make_belief
 from twaa_uwb_localization.positioning.fit import make_system
 from twaa_uwb_localization.positioning.least_squares import solve_round
 from twaa_uwb_localization.positioning.mirror import anchor_plane
-from twaa_uwb_localization.positioning.range_model import given_yaw, prepare
+from twaa_uwb_localization.positioning.range_model import anchors_used, given_yaw, prepare
 from twaa_uwb_localization.positioning.rig import Rig, make_rig
 from twaa_uwb_localization.positioning.rounds import Rounds
 from twaa_uwb_localization.positioning.rows import BEARING, Records, blank_fixes, blank_ranges, joined
@@ -104,7 +104,7 @@ def _solve(
         fix.time = status.time
         used, heard = _newest_bearings(bearings, used, fix.time, scratch.newest)
         pooled = scratch.pooled[: tracker.pool(belief, members, scratch.pooled)]
-        plane = anchor_plane(pooled, rig)
+        plane = anchor_plane(pooled if anchors_used(pooled) >= 3 else belief.recent, rig)
         if tracker.needs_fix(belief, members):
             solve_round(pooled, rig, scratch.trial[0], scratch.system)
             tracker.restart(belief, rig, members, pooled, scratch.trial[0])

@@ -39,6 +39,7 @@ LONGEST_STEP = 2.0  # s: the motion says nothing across a longer gap
 RECENT = 1.0  # s of ranges that are pooled when rounds are too small to start from
 PATIENCE = 3  # rounds that must disagree with the estimate before it is doubted
 LONGEST_COAST = 0.5  # s with too few anchors, after which it is doubted too
+UNAIDED_AGILITY = math.log(8.0)  # a wearer can turn at any moment
 LOST_SIGMA = 2.0  # m, horizontal
 
 
@@ -50,6 +51,8 @@ def predict(belief: Belief, rig: Rig, rows: Records, time: float) -> float:
     status.time = max(time, status.time)
     status.started &= status.time - status.heard_at < LONGEST_STEP
     status.at_once = status.time - rows[0].time < AT_ONCE
+    if heading.is_unaided(belief, rig):
+        status.agility[motion.TURNING] = max(status.agility[motion.TURNING], UNAIDED_AGILITY)
     for side in range(1 + status.rivalled):
         motion.predict(belief, side, rig, step)
     heading.follow_orientation(belief, rows, step)
@@ -150,6 +153,8 @@ def update(
         evidence = likelihood - 2 * motion.keep_in_bounds(belief, side, rig) - evidence
     if status.orientation_status != model.IN_SITE and len(bearings):
         bearing_update.update(belief, rig, rows, bearings)
+    if status.yaw_known and heading.is_unaided(belief, rig):
+        heading.follow_travel(belief, step, bearing_update.any_sharp(bearings))
     motion.note_rates(belief, 1.0)
     if status.orientation_status == model.RELATIVE:
         heading.follow_odometry(belief, rows)

@@ -1,0 +1,134 @@
+"""Heading and survey from the radios alone: on a simulated wearer, and on the real run lias-fast."""
+
+import logging
+from argparse import ArgumentParser
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from recordings import coverage, errors, load, rmse, sigmas
+
+from twaa_uwb_localization.doa.estimator import DoaEstimator
+from twaa_uwb_localization.doa.settings import DoaSettings
+from twaa_uwb_localization.evaluation.table import Table, degrees, metres, percent
+from twaa_uwb_localization.files.models import load_doa_models, shipped_models
+from twaa_uwb_localization.files.range_model import read_range_model
+from twaa_uwb_localization.files.site import read_site
+from twaa_uwb_localization.pipeline import locate_all
+from twaa_uwb_localization.positioning.survey import survey
+from twaa_uwb_localization.ranging.calibration import calibrate
+from twaa_uwb_localization.records import OrientationStatus, Run
+from twaa_uwb_localization.share import share_folder
+from twaa_uwb_localization.sim.scenario import Simulation
+from twaa_uwb_localization.sim.settings import SimulationSettings
+from twaa_uwb_localization.site import Beacon
+from twaa_uwb_localization.transforms import poses_at, wrapped, yaw_of
+
+HEADER = ["given", "position RMSE", "in 95%", "yaw RMSE", "in 95%", "yaw known"]
+
+
+def score(runs: list[Run], model, axes: int = 3) -> np.ndarray:
+    """The columns of HEADER, over all the runs' fixes."""
+    parts = []
+    for run in runs:
+        (fixes,), (truth,) = locate_all(run, model).values(), run.truth.values()
+        turn = wrapped(fixes.yaw - yaw_of(poses_at(truth, fixes.time).orientation))
+        parts.append(
+            [errors(run, fixes.time, fixes.position), sigmas(fixes), turn[:, None], fixes.yaw_sigma[:, None]]
+        )
+    error, sigma, turn, turn_sigma = map(np.concatenate, zip(*parts, strict=True))
+    position = [rmse(error[:, :axes]), coverage(error, sigma)[:axes].mean()]
+    known = np.isfinite(turn).mean()
+    return np.array(
+        [*position, *([rmse(turn), coverage(turn, turn_sigma)[0]] if known else [np.nan] * 2), known]
+    )
+
+
+def cells(figures: np.ndarray) -> list[str]:
+    return [
+        show(value) for show, value in zip((metres, percent, degrees, percent, percent), figures, strict=True)
+    ]
+
+
+def wearers(seed: int) -> dict[str, Run]:
+    """One walk with each source of heading. The cloth changes slowly, and the SNR is 0 dB."""
+    site = read_site(share_folder() / "config" / "demo_site.yaml")
+    walk = Simulation(site, SimulationSettings(seed=seed, orientation="relative")).advance(60)
+    bearings = DoaEstimator(DoaSettings(), load_doa_models(DoaSettings())).run(walk.frames)
+    bare = Run(site, walk.ranges, walk.truth)
+    turns = {body: replace(poses, position=0 * poses.position) for body, poses in walk.truth.items()}
+    imu = {body: replace(poses, position=0 * poses.position) for body, poses in walk.orientation.items()}
+    relative, known = (
+        dict.fromkeys(site.bodies, status) for status in (OrientationStatus.RELATIVE, OrientationStatus.SITE)
+    )
+    return {
+        "nothing": bare,
+        "bearings": replace(bare, bearings=bearings),
+        "bearings and a drifting IMU": replace(
+            bare, bearings=bearings, orientation=imu, orientation_status=relative
+        ),
+        "the true orientation": replace(bare, orientation=turns, orientation_status=known),
+    }
+
+
+def simulated(seeds: range) -> None:
+    model, walks = (
+        read_range_model(shipped_models() / "range_simulated.onnx"),
+        [wearers(seed) for seed in seeds],
+    )
+    scores = {given: score([walk[given] for walk in walks], model) for given in walks[0]}
+    print(
+        "Simulated wearer",
+        Table(HEADER, [[given, *cells(figures)] for given, figures in scores.items()]),
+        sep="\n",
+    )
+    worst, found, best = (scores[given][0] for given in ("nothing", "bearings", "the true orientation"))
+    print(
+        f"Bearings give {(worst - found) / (worst - best):.0%} of the true orientation's gain in position.\n"
+    )
+
+
+def three_tags(folder: Path) -> None:
+    rows = []
+    for scored, other in (("lias-fast:2", "lias-fast:1"), ("lias-fast:1", "lias-fast:2")):
+        run, model = replace(load(folder, scored), orientation={}), calibrate([load(folder, other)]).network
+        rows += [
+            [f"{scored}, {name}", *cells(score([run], chosen, 2))]
+            for name, chosen in (("calibrated", model), ("no model", None))
+        ]
+    print("Three tags, no orientation", Table(["run", *HEADER[1:]], rows), "", sep="\n")
+
+
+def surveyed(folder: Path, seeds: range) -> None:
+    run = replace(load(folder, "lias-fast"), orientation={}, truth={})
+    true = np.array([anchor.position for anchor in run.site.anchors.values()])
+    results = []
+    for seed in seeds:
+        shift = np.random.default_rng(seed).normal(size=true.shape) * [1, 1, 0]
+        rough = true + 0.5 * shift / rmse(shift)
+        anchors = {name: Beacon(tuple(at)) for name, at in zip(run.site.anchors, rough, strict=True)}
+        found = survey(replace(run, site=replace(run.site, anchors=anchors))).site.anchors.values()
+        error = aligned(np.array([anchor.position for anchor in found]), true)
+        sigma = np.array([anchor.sigma[:2] for anchor in found])
+        results.append([rmse(aligned(rough, true)), rmse(error), rmse(sigma), coverage(error, sigma).mean()])
+    before, after, sigma, inside = np.mean(results, axis=0)
+    print(f"Survey of lias-fast, after rigid alignment: {before:.3f} m before, {after:.3f} m after", end="")
+    print(f" (worst {np.max(results, axis=0)[1]:.3f}); sigma {sigma:.3f} m, {inside:.0%} in the 95% interval")
+
+
+def aligned(found: np.ndarray, true: np.ndarray) -> np.ndarray:
+    """The errors in the plane that no shift and turn removes."""
+    a, b = ((points[:, :2] - points[:, :2].mean(axis=0)) @ [1, 1j] for points in (found, true))
+    error = a * np.exp(1j * np.angle(np.vdot(a, b))) - b
+    return np.column_stack([error.real, error.imag])
+
+
+if __name__ == "__main__":
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("recordings", type=Path, nargs="?", help="the folder of public recordings")
+    folder = parser.parse_args().recordings
+    logging.disable(logging.WARNING)
+    simulated(range(1, 6))
+    if folder:
+        three_tags(folder)
+        surveyed(folder, range(10, 20))

@@ -1,0 +1,112 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from position_support import SPREAD, located, loops, poses, rms, sight_lines, site_of, walk
+
+from twaa_uwb_localization.records import Bearings, BearingStatus, OrientationStatus
+from twaa_uwb_localization.site import Mount
+from twaa_uwb_localization.transforms import wrapped, yaw_of
+
+GATEWAYS = [(7, 2.5, 1), (0, 6, 1.2), (0, -1, 1.4)]
+ARM = [(0.3, 0.1, 0.2)]
+
+
+def yaw_error(fixes, truth):
+    return wrapped(fixes.yaw - yaw_of(truth.orientation))
+
+
+def bearings_along(truth, gateways, behind=False, mount=0.0):
+    turned = poses(truth.time, truth.position, yaw_of(truth.orientation) + mount)
+    lines = sight_lines(site_of(gateways), turned)[:, 0]
+    angle = np.arcsin(lines[..., 1] / np.linalg.norm(lines, axis=-1))
+    angle += np.random.default_rng(1).normal(0, 0.03, angle.shape)
+    status = np.where(behind | (lines[..., 0] > 0), BearingStatus.TRACKING, BearingStatus.NO_SIGNAL).ravel()
+    names = np.tile([f"G{i}" for i in range(len(gateways))], len(angle))
+    time = np.repeat(truth.time, len(gateways))
+    return Bearings(time, np.full(len(time), ""), names, angle.ravel(), np.full(len(time), 0.03), status)
+
+
+def relative(run, truth, odometry):
+    """The truth as a frame turned by 2 rad sees it, with a yaw that drifts."""
+    place = (truth.position[:, 0] + 1j * truth.position[:, 1]) * np.exp(-2j) * odometry
+    seen = poses(
+        truth.time,
+        np.column_stack([place.real, place.imag, 0 * truth.time]),
+        yaw_of(truth.orientation) - 2 + 0.0005 * truth.time,
+    )
+    return replace(run, orientation={"robot": seen}, orientation_status={"robot": OrientationStatus.RELATIVE})
+
+
+@pytest.mark.parametrize(("method", "limit"), [("ls", 0.12), ("tracker", 0.06)])
+def test_two_tags_give_the_yaw(method, limit):
+    truth = loops(30)
+    fixes = located(
+        walk(site_of(SPREAD, arms=[(0.3, 0, 0), (-0.1, 0.2, 0)]), truth, 0.03, oriented=False), method=method
+    )
+    assert rms(yaw_error(fixes, truth)) < limit
+    assert np.mean(np.abs(yaw_error(fixes, truth)) < 1.96 * fixes.yaw_sigma) > 0.9
+
+
+@pytest.mark.parametrize("behind", [False, True])
+def test_bearings_give_the_yaw_of_a_body_that_does_not_face_its_travel(behind):
+    truth = loops(60)
+    run = walk(site_of(SPREAD, arms=ARM, gateways=GATEWAYS), truth, 0.03, oriented=False)
+    fixes = located(replace(run, bearings=bearings_along(truth, GATEWAYS, behind)))
+    assert rms(yaw_error(fixes, truth)) < 0.06
+    assert rms(fixes.position - truth.position) < 0.08
+
+
+def test_the_arrays_mount_is_allowed_for():
+    truth, site = loops(20), site_of(SPREAD, gateways=GATEWAYS)
+    sideways = replace(site.bodies["robot"], array=Mount(orientation=(0, 0, np.sqrt(0.5), np.sqrt(0.5))))
+    run = walk(replace(site, bodies={"robot": sideways}), truth, 0.03, oriented=False)
+    fixes = located(replace(run, bearings=bearings_along(truth, GATEWAYS, mount=np.pi / 2)))
+    assert rms(yaw_error(fixes, truth)) < 0.06
+
+
+def test_a_side_step_after_a_straight_walk_does_not_turn_the_yaw():
+    time = np.arange(160) / 20
+    truth = poses(
+        time, np.column_stack([1 + np.minimum(time, 5) * 0.7, 1 + np.maximum(time - 5, 0), 1 + 0 * time])
+    )
+    run = walk(site_of(SPREAD, gateways=GATEWAYS), truth, 0.02, oriented=False)
+    fixes = located(replace(run, bearings=bearings_along(truth, GATEWAYS)))
+    assert np.abs(yaw_error(fixes, truth)).max() < 0.15
+
+
+def test_the_yaw_becomes_unknown_when_the_bearings_stop():
+    truth = loops(30)
+    run = walk(site_of(SPREAD, gateways=GATEWAYS), truth, 0.03, oriented=False)
+    fixes = located(replace(run, bearings=bearings_along(loops(10), GATEWAYS)))
+    assert np.isfinite(fixes.yaw[:100]).all()
+    assert np.isnan(fixes.yaw[150:]).all()
+
+
+def test_an_imu_carries_the_yaw_while_its_one_gateway_is_behind():
+    truth = loops(60)
+    run = walk(site_of(SPREAD, arms=ARM, gateways=GATEWAYS[:1]), truth, 0.03)
+    fixes = located(replace(relative(run, truth, False), bearings=bearings_along(truth, GATEWAYS[:1])))
+    assert np.abs(yaw_error(fixes, truth)[20:]).max() < 0.08
+
+
+def test_odometry_gives_one_tag_its_yaw():
+    truth = loops(60)
+    fixes = located(relative(walk(site_of(SPREAD, arms=ARM), truth, 0.03), truth, True))
+    assert np.isnan(fixes.yaw[0])
+    assert np.abs(yaw_error(fixes, truth)[100:]).max() < 0.08
+    assert rms((fixes.position - truth.position)[100:]) < 0.08
+
+
+def test_a_relative_yaw_alone_is_never_taken_for_the_sites():
+    truth = loops(30)
+    assert np.isnan(located(relative(walk(site_of(SPREAD, arms=ARM), truth, 0.03), truth, False)).yaw).all()
+
+
+def test_an_orientation_that_drops_out_is_not_replaced_by_the_identity():
+    truth = loops(30)
+    run = walk(site_of(SPREAD, arms=ARM), truth, 0.02)
+    fixes = located(replace(run, orientation=walk(run.site, loops(10)).orientation))
+    known = np.isfinite(fixes.yaw)
+    assert not known[-100:].any()
+    assert (np.abs(yaw_error(fixes, truth)) < 3 * fixes.yaw_sigma)[known].all()
