@@ -85,6 +85,7 @@ def poses_from_fixes(fixes: Fixes) -> Trajectory:
 
 def _write_tum(path: Path, fixes: Iterable[Fixes]) -> None:
     bodies: set[str] = set()
+    latest = -np.inf
     with writing_table(path, ()) as file:
         for chunk in fixes:
             poses = poses_from_fixes(chunk)
@@ -92,4 +93,6 @@ def _write_tum(path: Path, fixes: Iterable[Fixes]) -> None:
                 bodies.add(chunk.body)
             if len(bodies) > 1:
                 raise InputError(f"a .tum holds one body, not {' and '.join(sorted(bodies))}: write a .csv")
-            write_poses(file, poses)
+            stamps = np.append(latest, poses.time)
+            new, latest = np.diff(stamps) > 1.5e-6, stamps[-1]  # evo wants each stamp later than the last
+            write_poses(file, Trajectory(poses.time[new], poses.position[new], poses.orientation[new]))
