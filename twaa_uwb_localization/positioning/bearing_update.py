@@ -45,6 +45,7 @@ LOST_COST = 36.0  # no allowed yaw is nearer than this: start again
 def update(belief: Belief, rig: Rig, rows: Records, bearings: Records) -> None:
     """Take in the newest bearing to each gateway."""
     status, unaided = belief.status[0], is_unaided(belief, rig)
+    status.yaw_seen_at = status.time
     _choose_branch(belief, rig, rows, bearings, UNAIDED_JUMP_COST if unaided else JUMP_COST)
     if not status.yaw_known:
         return

@@ -45,6 +45,7 @@ _STATUS = np.dtype(
         ("odds", "f8"),  # log odds of the leader over its rival
         ("rival_due", "f8"),
         ("yaw_known", "?"),
+        ("yaw_seen_at", "f8"),  # the last bearing or orientation
         ("orientation_status", "i8"),
         ("given_yaw", "f8"),
         ("crab", "f8"),  # mean square of the angle between the body's axis and its travel
@@ -152,7 +153,9 @@ def turn_round(belief: Belief) -> None:
     belief.mean[:] *= sign
     belief.covariance[:] *= 2 * np.outer(sign, sign)  # doubled, since the same ranges will count again
     status, end = belief.status, belief.status["time"][0]
-    status["time"] = status["rival_due"] = status["fitted_at"] = status["heard_at"] = -end
+    status["time"] = status["yaw_seen_at"] = status["rival_due"] = status["fitted_at"] = status[
+        "heard_at"
+    ] = -end
     status["surprise"] = status["expected"] = 0.0
     status["leg_time"] = -np.inf
     belief.recent["time"] -= 2 * end

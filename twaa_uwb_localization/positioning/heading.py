@@ -32,6 +32,7 @@ SLIP = 0.01**2  # rad^2 per radian turned
 LEG = 0.6  # m of odometry that give one comparison of directions
 LEG_TIME = 30.0  # s, at most
 LOST_COST = 25.0  # chi-square at which a leg replaces the yaw instead of correcting it
+BLIND_TIME = 1.5  # s without a bearing, after which a yaw that rests on them is forgotten
 LEAST_SPEED = 0.3  # m/s, to have a direction of travel
 CRAB_TIME = 1.0  # s over which the angle between axis and travel is averaged
 CRAB_DRIFT = 0.01  # rad^2/s: how soon that knowledge goes stale
@@ -64,7 +65,7 @@ def set_yaw(belief: Belief, rows: Records, yaw: float, variance: float) -> None:
 
 
 @inner
-def follow_orientation(belief: Belief, rows: Records, step: float) -> None:
+def follow_orientation(belief: Belief, rig: Rig, rows: Records, step: float) -> None:
     """Apply the round's given orientation: whole, as a turn since the last round, or not at all."""
     status, given, kind = belief.status[0], model.given_yaw(rows[-1]), rows[-1].orientation_status
     turn, changed = wrapped(given - status.given_yaw), kind != status.orientation_status
@@ -74,6 +75,10 @@ def follow_orientation(belief: Belief, rows: Records, step: float) -> None:
         yaw, variance = given, 0.0
     elif changed:  # the turn during this step is unknown
         variance, status.leg_time = variance + step**2, -math.inf
+    if not is_unaided(belief, rig):
+        status.yaw_seen_at = status.time
+    elif status.yaw_known and status.time - status.yaw_seen_at > BLIND_TIME:
+        variance = math.inf  # one tag's lever arm would keep it down with no real evidence
     if changed or variance > UNKNOWN_YAW**2:
         set_yaw(belief, rows, yaw if variance <= UNKNOWN_YAW**2 else math.nan, variance)
     elif kind == model.IN_SITE:

@@ -13,6 +13,7 @@ from twaa_uwb_localization.records import Floats
 
 OUTLIER_COST = 12.0  # chi-square that dropping a range has to save
 SHORT_COST = 4.0  # more for a range that is too short, since obstacles only lengthen them
+DETOUR = 3.0  # m: what an obstacle may add
 WORST_RMS = 0.6  # m: a round that fits worse is no fix
 WORST_OFFSET = 1.2  # m
 LEAST_BASELINE = 0.04  # m between tags and their middle, to show a yaw
@@ -64,11 +65,11 @@ def _spare(rows: Records, rig: Rig) -> int:
 @inner
 def _is_credible(rows: Records, rig: Rig, offered: int) -> bool:
     """Almost any ranges can be made to fit by dropping several, so then obstacles have to explain those."""
-    squares, short, kept = 0.0, False, model.ranges_used(rows)
+    squares, strange, kept = 0.0, False, model.ranges_used(rows)
     for row in rows:
         squares += 0.0 if row.rejected else row.residual**2
-        short |= row.rejected and row.range > 0 and row.residual < 0
-    return squares < kept * WORST_RMS**2 and not (short and offered - kept > 1 and _spare(rows, rig) < 2)
+        strange |= row.rejected and 0 < row.range <= rig.max_range and not 0 < row.residual < DETOUR
+    return squares < kept * WORST_RMS**2 and not (strange and offered - kept > 1 and _spare(rows, rig) < 2)
 
 
 @inner

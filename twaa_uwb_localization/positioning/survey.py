@@ -18,6 +18,7 @@ from twaa_uwb_localization.site import Beacon, Site
 
 SLACK = (0.3, 0.15, 0.07, 0.0, 0.0, 0.0)  # m of extra range error in each pass, for the linearisation's own
 DETERMINED = 0.2  # m of horizontal sigma
+CAUTION = 1.5  # the filter takes its own path for better known than it is
 MOST_ANCHORS = 100
 
 
@@ -52,7 +53,7 @@ def survey(
         raise InputError(
             "the walk gives no positions: check the ranges' unit, and the anchors' rough positions"
         )
-    sigma = _sigma_of_layout(positions, covariance, learned)
+    sigma = CAUTION * _sigma_of_layout(positions, covariance, learned)
     determined = np.hypot(sigma[:, 0], sigma[:, 1]) < DETERMINED
     positions[~determined], sigma[~determined] = rough[~determined], rough_sigma[~determined]
     anchors = {

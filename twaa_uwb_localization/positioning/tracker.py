@@ -55,7 +55,7 @@ def predict(belief: Belief, rig: Rig, rows: Records, time: float) -> float:
         status.agility[motion.TURNING] = max(status.agility[motion.TURNING], UNAIDED_AGILITY)
     for side in range(1 + status.rivalled):
         motion.predict(belief, side, rig, step)
-    heading.follow_orientation(belief, rows, step)
+    heading.follow_orientation(belief, rig, rows, step)
     slots.admit(belief, rig, rows)
     return step
 
@@ -121,9 +121,8 @@ def restart(belief: Belief, rig: Rig, rows: Records, judged: Records, fix: Recor
     for axis in range(3):
         # A wide prior, since the round's ranges are about to count.
         free = min(rig.high - rig.low, 1.0) ** 2 if axis == Z else 1.0
-        reset_both(
-            belief, axis, fix.position[axis] + shift[axis], free * (1 + 4 * fix.covariance[axis, axis])
-        )
+        spread = min(fix.covariance[axis, axis], 1.0) if axis == Z else fix.covariance[axis, axis]
+        reset_both(belief, axis, fix.position[axis] + shift[axis], free * (1 + 2 * spread))
         reset_both(belief, VELOCITY + axis, 0.0, free * (0.05 if axis == Z else 1.0))
         status.agility[axis] = 0.0
     kalman.fill(belief.noise, rig.range_sigma**2)

@@ -60,11 +60,16 @@ def describe(
             out[RX_POWER], out[RX_DOUBT] = row.rx_power - POWER_ZERO, 0.0
         if -200 < row.first_path_power < 0:
             out[FIRST_PATH_POWER], out[FIRST_PATH_DOUBT] = row.first_path_power - POWER_ZERO, 0.0
-        if fix.status != NO_FIX and abs(row.time - fix.time) < STALE:
+        if is_fresh(fix, row):
             _geometry(row, fix, anchors[row.anchor], arms[row.tag], mounts[row.tag], out)
         if moved_anchors[row.anchor]:
             out[OUTWARD_DOUBT] = out[PLACE_DOUBT] = UNKNOWN
     return features
+
+
+@inner
+def is_fresh(fix: Record, row: Record) -> bool:
+    return fix.status != NO_FIX and abs(row.time - fix.time) < STALE
 
 
 @inner

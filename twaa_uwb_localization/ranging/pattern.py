@@ -18,6 +18,7 @@ TAILS = 4.0  # degrees of freedom of the errors' Student distribution
 CELL = 0.4  # m and rad: samples this close share part of their error, however long apart
 ORIENTATION_LENGTH = 0.5  # rad: a doubt of this size gives way to the weights without orientation
 LATENCY = 0.05  # s: the prior on how much older a range is than its stamp
+BLUNDER = 0.3  # m: larger errors count as this towards the size of the terms
 LEAST_NOISE = 0.01**2
 
 
@@ -34,7 +35,7 @@ class Pattern:
 
         # Terms larger than the error itself would cancel on the walked path, and nowhere else.
         unit = 1 / np.bincount(self._term, self._energy)[self._term]
-        most = np.append(self._typical * unit / 2, LATENCY**2)
+        most = np.append(max(np.minimum(residual**2, BLUNDER**2).mean(), LEAST_NOISE) * unit / 3, LATENCY**2)
         self._prior, self._noise_prior = most / 4, 0.1 * unit
         self._log_noise, left = np.zeros(len(samples)), residual
         for _ in range(4):

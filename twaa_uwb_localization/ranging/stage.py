@@ -10,7 +10,7 @@ from twaa_uwb_localization.compiled import compiled
 from twaa_uwb_localization.learning.graph import Network
 from twaa_uwb_localization.positioning.rows import Records, blank_fixes, joined
 from twaa_uwb_localization.positioning.solver import Solver
-from twaa_uwb_localization.ranging.features import AZIMUTH_DOUBT, Features, describe, tag_mounts
+from twaa_uwb_localization.ranging.features import AZIMUTH_DOUBT, Features, describe, is_fresh, tag_mounts
 from twaa_uwb_localization.ranging.model import SiteModel
 from twaa_uwb_localization.ranging.settings import RangingSettings
 from twaa_uwb_localization.ranging.twr import bias_by_distance, bias_by_level
@@ -64,18 +64,22 @@ class RangingStage:
         fixes = joined(self._latest, self.first_pass.add(rows.copy(), bearings).fixes)
         self._latest = fixes[-1:]
         rig = self.first_pass.rig
-        previous = _previous_rounds(fixes, waiting, len(rows))
+        previous = _previous_rounds(fixes, waiting, rows)
         return describe(rows, fixes, previous, rig.anchors, rig.arms, self._mounts, self.model.moved)
 
 
 @compiled
-def _previous_rounds(fixes: Records, waiting: int, count: int) -> Ints:
-    """For each new row, the last fix that ended before it. The first fix is from an earlier call."""
-    previous, fix = np.empty(count, np.int64), 0
-    for i in range(count):
+def _previous_rounds(fixes: Records, waiting: int, rows: Records) -> Ints:
+    """For each new row, the last fix that ended before it. The first fix is from an earlier call.
+
+    A track's first round has no such fix, and uses its own if that has the row's stamp.
+    """
+    previous, fix = np.empty(len(rows), np.int64), 0
+    for i in range(len(rows)):
         while fix + 1 < len(fixes) and fixes[fix + 1].end <= waiting + i:
             fix += 1
-        previous[i] = fix
+        own = fix + 1 < len(fixes) and fixes[fix + 1].time == rows[i].time
+        previous[i] = fix + (own and not is_fresh(fixes[fix], rows[i]))
     return previous
 
 
