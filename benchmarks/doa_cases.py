@@ -52,8 +52,9 @@ def estimator(method="hsnn_soft", **settings):
 
 
 def rmse(bearings, frames):
-    """In degrees, over the frames that have a bearing, held ones included."""
-    return float(np.degrees(np.sqrt(np.nanmean((bearings.angle - frames.angle) ** 2))))
+    """In degrees, over the frames that have a bearing, held ones included. NaN if none has."""
+    errors = (bearings.angle - frames.angle)[np.isfinite(bearings.angle + frames.angle)]
+    return float(np.degrees(np.sqrt(np.mean(errors**2)))) if len(errors) else np.nan
 
 
 def coverage(bearings, frames):

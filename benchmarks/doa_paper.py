@@ -105,6 +105,7 @@ def sectors():
             cells = [f"{value:.1f}" for value in np.median(each, axis=0)]
             rows.append([count, window, *cells, f"{each[:, -2].min():.0f}-{each[:, -2].max():.0f}"])
     header = ["Sectors", "Window", *(f"{snr} dB" for snr in SNRS), f"Range at {SNRS[-2]} dB"]
+    rows = [["-" if "nan" in str(cell) else cell for cell in row] for row in rows]  # never a consensus
     print_table("RMSE, degrees: the median of three trainings", header, rows)
 
 

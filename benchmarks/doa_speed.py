@@ -54,7 +54,7 @@ def frame_by_frame(frames):
         for stamp, matrix in zip(stamps, matrices, strict=True):
             tracker.update(stamp, matrix, frames.spacing, 300)
 
-    print(f"The two Root-MUSICs differ by at most {np.abs(np.subtract(peer(), ours())).max():.1e} rad.")
+    print(f"The two Root-MUSICs differ by at most {np.nanmax(np.abs(np.subtract(peer(), ours()))):.1e} rad.")
     jobs = {"Root-MUSIC, doa-py": peer, "Root-MUSIC, ours": ours}
     return microseconds(jobs | {name: partial(network, estimator(name)) for name in NETWORKS}, SINGLE_FRAMES)
 
@@ -67,6 +67,7 @@ def at_once(frames):
 
 
 if __name__ == "__main__":
+    np.seterr(invalid="ignore")  # doa-py gives NaN where the phase step is too large for any angle
     path = simulate(*paper_path(), seed=0, snr_db=0)
     report("Frame by frame", frame_by_frame(path))
     report("8001 frames at once", at_once(path))

@@ -20,7 +20,7 @@ from twaa_uwb_localization.doa.beam import beam_weights
 from twaa_uwb_localization.doa.settings import METHODS
 from twaa_uwb_localization.sim.array import ArrayModel
 
-SEEDS = range(5)
+SEEDS = range(10, 15)
 PATHS = {"paper's path": lambda seed: paper_path(), "walking": walking_path}
 CLOTHS = {"redrawn": 0, "memory 30": 30, "memory 200": 200}
 

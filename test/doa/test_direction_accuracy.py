@@ -53,7 +53,7 @@ def soft_and_published(path, **array):
     )
 
 
-@pytest.mark.parametrize(("snr_db", "limit"), [(20, 0.8), (-5, 1.2), (-15, 2.6)])
+@pytest.mark.parametrize(("snr_db", "limit"), [(20, 0.8), (-5, 1.0), (-15, 2.0)])
 def test_soft_consensus_on_the_papers_path(snr_db, limit):
     assert soft_and_published(lambda _: paper_path(), snr_db=snr_db)[0] < limit
 

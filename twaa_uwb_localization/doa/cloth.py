@@ -14,10 +14,10 @@ from twaa_uwb_localization.doa.gate import MOST_SNAPSHOTS, SIGNAL, Verdicts
 from twaa_uwb_localization.doa.state import State, make_state
 from twaa_uwb_localization.records import Complexes, Floats
 
-MEMORIES = np.array([1e-5, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 300.0])  # s
+MEMORIES = np.array([1e-5, 0.003, 0.01, 0.03, 0.07, 0.15, 0.3, 0.7, 1.5, 3.0, 10.0, 300.0])  # s
 LOG_MEMORIES = np.log(MEMORIES)
 # Taking slow cloth for fast makes a bearing overconfident, so slow is the first guess.
-LOG_PRIOR = np.array([-3.0, -5.0, -4.0, -3.0, -2.0, -1.0, 0.0, 0.0, 0.0, -1.0])
+LOG_PRIOR = np.array([-3.0, -5.0, -4.0, -3.0, -2.5, -2.0, -1.0, -0.5, 0.0, 0.0, 0.0, -1.0])
 EVIDENCE_FRAMES, SPREAD_FRAMES, GAP_FRAMES = 500, 1000, 200
 CLEAR_STEP, CLEAR_NOISE = 0.3, 0.1  # least mean phase step (rad), and most noise against it, to show the gaps
 LEAST_GAP_NOISE = 1e-4

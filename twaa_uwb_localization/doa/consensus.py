@@ -22,6 +22,8 @@ FRESH_BELOW = 0.35  # correlation of the cloth from one frame to the next
 LEAST_COSINE = 0.15  # lets the track leave the array's end
 LONGEST_STEP = 2.0  # s; a track says nothing after that
 ASSUMED_STEP = 0.005  # s, where the stamps do not advance
+CLEAR_PEAK = 0.35  # the best sector's probability in a frame with next to no noise
+CLEAR_GAIN_FRESH, CLEAR_GAIN_SLOW = 0.35, 0.12  # the share of the variance that such frames take away
 MOST_NUDGE = 0.2
 GRID_BLUR = 0.3  # sectors^2; a narrower normal law could fall between them
 
@@ -113,6 +115,13 @@ def _bearing(
     if renewed:
         narrowed = max(1 - limited_variance / variance, 0.0)
         motion.nudge(track, link, variance, renewed * (limited - sine), 0.8 * renewed * narrowed)
+    if len(smear):  # clear frames pin the angle against the cloth's hard limits better than a normal law says
+        peak = 0.0
+        for chance in apparent:
+            peak = chance if chance > peak else peak
+        angle_variance *= 1 - min(peak / CLEAR_PEAK, 1.0) * (
+            CLEAR_GAIN_SLOW if track.slow else CLEAR_GAIN_FRESH
+        )
     track.slope = track.scale * max(cosine, LEAST_COSINE)
     return angle, math.sqrt(angle_variance + rivals.doubt(track, shown) / track.scale**2)
 

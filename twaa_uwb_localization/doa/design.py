@@ -40,8 +40,10 @@ def same_array(stated: Spacing | None, known: Spacing) -> bool:
     """A radio that hops over its band states a slightly different spacing in each frame."""
     if stated is None:
         return False
+    if stated[0] == known[0] and stated[1] == known[1]:
+        return True
     least, most = stated[0] / known[0], stated[1] / known[1]
-    return least == most == 1 or (abs(least - 1) < HOP and abs(most - 1) < HOP and stated[1] <= MAX_SPACING)
+    return abs(least - 1) < HOP and abs(most - 1) < HOP and stated[1] <= MAX_SPACING
 
 
 def middle(spacing: Spacing) -> float:

@@ -104,7 +104,8 @@ class DoaEstimator:
         self._time[0], self._snapshots[0] = time, snapshots
         track.advance(self._time, matrices, self._snapshots, self._verdict, self._out)
         ((angle, sigma, status),), ((verdict, poor_fit),) = self._out.tolist(), self._verdict.tolist()
-        return Bearing(angle, sigma, int(status), poor_fit == 1, verdict == gate.NOT_FINITE)
+        fields = angle, sigma, int(status), poor_fit == 1, verdict == gate.NOT_FINITE
+        return tuple.__new__(Bearing, fields)  # a third of the cost of Bearing(...)
 
     def run(self, frames: Frames, progress: Callable[[int], object] = lambda _: None) -> Bearings:
         """What `update` would give for each frame in turn, but computed in batches."""

@@ -9,8 +9,8 @@ from scipy.linalg import block_diag
 
 from twaa_uwb_localization.learning.mlp import Array, Mlp
 
-PEAK_RATE, WARM_UP_STEPS = 0.02, 100
-CLASSES_PER_KNOT = 8
+PEAK_RATE, WARM_UP_STEPS = 0.012, 100
+CLASSES_PER_KNOT = 5
 MOMENTUM, AVERAGING, STEPS_PER_BASIS = 0.95, 0.99, 40
 
 

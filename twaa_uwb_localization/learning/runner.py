@@ -4,6 +4,7 @@ onnxruntime is the faster for a batch. For a single sample its call costs more t
 so a compiled loop then runs the same weights.
 """
 
+import math
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -17,6 +18,8 @@ from twaa_uwb_localization.learning.mlp import Mlp
 Singles = NDArray[np.float32]
 Sizes = NDArray[np.int64]
 LANES = 32  # layers are padded with zeros to whole vectors
+ONE, REACH = np.float32(1), np.float32(24)  # a plain number would make the sums double
+SERIES = np.array([1 / math.factorial(k) for k in range(8, -1, -1)], np.float32)
 
 
 def mlp_network(mlp: Mlp, kind: str, metadata: dict[str, Any], heads: int = 0) -> Network:
@@ -92,7 +95,8 @@ def _forward(weights: Singles, sizes: Sizes, scratch: Singles, heads: int, x: Si
                 )
         if index < len(sizes) - 1:
             for k in range(columns):
-                values[k] = 1 - 2 / (_exp(2 * sums[k]) + 1)  # tanh
+                grown = _exp(sums[k] + sums[k])
+                values[k] = (grown - ONE) / (grown + ONE)  # tanh
     for k in range(y.shape[1]):
         y[0, k] = sums[k]
     for head in range(heads):
@@ -113,10 +117,12 @@ def _softmax(values: Singles) -> None:
 
 
 @compiled
-def _exp(x: Any) -> float:
-    """Good to single precision within +-24, and level beyond. Unlike the library's, it vectorises."""
-    small = (-24.0 if x < -24 else 24.0 if x > 24 else x) / 256
-    power = 1 + small * (1 + small * (1 / 2 + small * (1 / 6 + small * (1 / 24 + small * (1 / 120)))))
-    for _ in range(8):
+def _exp(x: np.float32) -> np.float32:
+    """Good to five digits within +-24, and level beyond. Unlike the library's, it vectorises."""
+    small = (-REACH if x < -REACH else REACH if x > REACH else x) * np.float32(1 / 32)
+    power = SERIES[0]
+    for term in range(1, len(SERIES)):
+        power = power * small + SERIES[term]
+    for _ in range(5):
         power *= power
     return power
