@@ -1,0 +1,68 @@
+"""The public UWB runs: which is calibrated on what, and how a track is scored."""
+
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+
+import numpy as np
+
+from twaa_uwb_localization.files.run import read_run
+from twaa_uwb_localization.records import Fixes, Run
+from twaa_uwb_localization.transforms import poses_at
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str  # a run, or RUN:1 and RUN:2 for its halves
+    calibration: tuple[str, ...]
+    held_out: bool  # False for the cases on which the defaults were chosen
+    axes: int = 2
+
+
+CASES = (
+    Case("lias-fast:2", ("lias-fast:1",), True),
+    Case("starloc8-fast1:2", ("starloc8-fast1:1",), True, axes=3),
+    Case("starloc4-loop2", ("starloc4-loop1",), True),
+    Case("rcv-3", ("rcv-1", "rcv-2"), True),
+    Case("tiers-parallel2", ("tiers-line", "tiers-parallel1"), True),
+    Case("tiers-line", ("tiers-parallel1", "tiers-parallel2"), True),
+    Case("lias-fast:1", ("lias-fast:2",), False),
+    Case("starloc8-fast1:1", ("starloc8-fast1:2",), False, axes=3),
+    Case("starloc4-loop1", ("starloc4-loop2",), False),
+    Case("rcv-1", ("rcv-2", "rcv-3"), False),
+    Case("tiers-parallel1", ("tiers-line", "tiers-parallel2"), False),
+)
+
+
+def load(folder: Path, name: str) -> Run:
+    name, _, half = name.partition(":")
+    run = read_run(folder / "uwb" / name)
+    if not half:
+        return run
+    log = run.ranges
+    chosen = (log.time < (log.time[0] + log.time[-1]) / 2) == (half == "1")
+    columns = {item.name: getattr(log, item.name) for item in fields(log)}
+    cut = {key: value[chosen] for key, value in columns.items() if isinstance(value, np.ndarray)}
+    return replace(run, ranges=replace(log, **cut))
+
+
+def errors(run: Run, time: np.ndarray, position: np.ndarray) -> np.ndarray:
+    return position - poses_at(next(iter(run.truth.values())), time).position
+
+
+def rmse(error: np.ndarray) -> float:
+    """Of the length of the rows that have a value."""
+    return float(np.sqrt(np.nanmean(np.sum(error**2, axis=1))))
+
+
+def coverage(error: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+    """The share of each column that lies within its 95% interval."""
+    known = np.isfinite(error + sigma).all(axis=1)
+    return np.mean(np.abs(error[known]) < 1.96 * sigma[known], axis=0)
+
+
+def sigmas(fixes: Fixes) -> np.ndarray:
+    return np.sqrt(np.diagonal(fixes.covariance, axis1=1, axis2=2))
+
+
+def geometric_mean(ratios: list[float]) -> float:
+    return float(np.exp(np.mean(np.log(ratios))))
