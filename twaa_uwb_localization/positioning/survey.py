@@ -16,7 +16,14 @@ from twaa_uwb_localization.positioning.solver import Solver
 from twaa_uwb_localization.records import Floats, Run
 from twaa_uwb_localization.site import Beacon, Site
 
-SLACK = (0.3, 0.15, 0.07, 0.0, 0.0, 0.0)  # m of extra range error in each pass, for the linearisation's own
+SLACK = (
+    0.3,
+    0.15,
+    0.07,
+    0.045,
+    0.045,
+    0.045,
+)  # m of lasting range error in each pass: first the linearisation's own
 DETERMINED = 0.2  # m of horizontal sigma
 CAUTION = 1.5  # the filter takes its own path for better known than it is
 MOST_ANCHORS = 100
@@ -43,7 +50,7 @@ def survey(
         shift, covariance = (rough - positions).ravel(), np.diag(rough_sigma.ravel() ** 2)
         for body in site.bodies:
             shift, covariance = _walk(run, body, settings, positions, shift, covariance, slack)
-        positions = positions + shift.reshape(-1, 3)
+        positions = _aligned(positions + shift.reshape(-1, 3), rough, rough_sigma)
         progress()
 
     learned = np.diag(covariance).reshape(-1, 3)[:, :2].sum(axis=1) < 0.99 * (rough_sigma[:, :2] ** 2).sum(
@@ -87,6 +94,16 @@ def _walk(
         rows["variance"] = slack**2
         solver.add(rows, bearings)
     return belief.mean[LEADER, states], belief.covariance[LEADER][block]
+
+
+def _aligned(positions: Floats, rough: Floats, sigma: Floats) -> Floats:
+    """The layout, shifted and turned onto the rough one. Ranges do not hold the frame, so a filter lets it drift."""
+    weight = 1 / (sigma[:, :2] ** 2).sum(axis=1)
+    found, given = positions[:, :2] @ [1, 1j], rough[:, :2] @ [1, 1j]
+    middle = np.average(given, weights=weight)
+    found -= np.average(found, weights=weight)
+    found = middle + found * np.exp(1j * np.angle(np.vdot(found, weight * (given - middle))))
+    return np.column_stack([found.real, found.imag, positions[:, 2]])
 
 
 def _sigma_of_layout(positions: Floats, covariance: Floats, learned: np.ndarray) -> Floats:
