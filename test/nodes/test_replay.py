@@ -47,7 +47,9 @@ def rms_against_locate(graph, fixes, body, tmp_path, *arguments):
     expected = np.column_stack([np.interp(times, offline.time, axis) for axis in offline.position.T])
     squares = np.sum((live - expected) ** 2, axis=1)
     assert np.isfinite(squares).mean() > 0.95
-    return np.sqrt(np.nanmean(squares))
+    rms = np.sqrt(np.nanmean(squares))
+    print(f"live against offline: {1000 * rms:.3f} mm RMS over {len(fixes)} fixes")
+    return rms
 
 
 @pytest.mark.parametrize("orientation", ["none", "relative"])

@@ -54,7 +54,7 @@ def run(args: Namespace) -> None:
         try:
             _run_nodes(scratch, duration, simulation)
         except KeyboardInterrupt:
-            if STARTED in (scratch / "sim_node.log").read_text():
+            if (scratch / BAG).exists() and STARTED in (scratch / "sim_node.log").read_text():
                 _keep_bag(scratch, out)
                 print(f"Stopped. The walk so far is in {out / BAG}", file=sys.stderr)
             raise

@@ -36,6 +36,7 @@ BODY_STREAMS = {
     topics.TRUTH: PoseStamped,
 }
 LATCHED = {topics.SITE: String, "/tf_static": TFMessage}
+MOST_BEFORE_CLOCK = 10_000  # messages
 
 
 class RecorderNode(BaseNode):
@@ -54,6 +55,7 @@ class RecorderNode(BaseNode):
 
         self._bag = BagWriter(Path(settings.bag).expanduser())
         self._declared: set[str] = set()
+        self._unwritten: list[tuple[str, bytes]] = []
         for topic, kind in (streams | LATCHED).items():
             name, profile = self.resolve_topic_name(topic), qos.STATIC_TF if topic in LATCHED else qos.STREAM
             awaited.discard(name)
@@ -62,6 +64,7 @@ class RecorderNode(BaseNode):
             self.subscribe_when_published(name, INPUTS, partial(self._write, name), raw=True)
 
     def close(self) -> None:
+        self._flush()
         self._bag.close()
 
     def _write(self, topic: str, data: bytes) -> None:
@@ -69,8 +72,16 @@ class RecorderNode(BaseNode):
             source = next(item for item in self.subscriptions if item.topic_name == topic and item.raw)
             self._bag.add_topic(topic, type_name(source.msg_type), latched=source.topic in LATCHED)
             self._declared.add(topic)
-        # Simulated time reads 0 until it starts.
-        self._bag.write(topic, self.get_clock().now().nanoseconds, data)
+        self._unwritten.append((topic, data))
+        # Simulated time reads 0 until it starts, and a bag that began then would span decades.
+        if self.now() or len(self._unwritten) > MOST_BEFORE_CLOCK:
+            self._flush()
+
+    def _flush(self) -> None:
+        received = self.get_clock().now().nanoseconds
+        for topic, data in self._unwritten:
+            self._bag.write(topic, received, data)
+        self._unwritten.clear()
 
 
 def main() -> None:

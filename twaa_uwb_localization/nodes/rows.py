@@ -65,6 +65,8 @@ class RowReader:
         if not np.isfinite(sum(message.corrections) + sum(message.variances)):
             for name in ("correction", "variance"):  # NaN means unknown
                 rows[name] = np.nan_to_num(rows[name], posinf=0.0, neginf=0.0)
+        if min(message.variances, default=0.0) < 0:
+            raise InputError("a variance is negative")
         if message.orientation_status:
             orientation, odometry = convert.xyzw(message.orientation), convert.xyz(message.odometry)
             is_pose = abs(sum(part * part for part in orientation) - 1) < 0.01 and np.isfinite(sum(odometry))

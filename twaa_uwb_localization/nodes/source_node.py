@@ -13,8 +13,10 @@ from twaa_uwb_localization.nodes import convert, qos
 from twaa_uwb_localization.nodes.base import BaseNode
 from twaa_uwb_localization.nodes.processes import STARTED
 from twaa_uwb_localization.nodes.settings import SourceSettings, names
+from twaa_uwb_localization.transforms import CLOCK_JUMP
 
 TICK = 0.005  # s
+LONGEST_PAUSE = 60.0  # s; a longer gap in a bag is skipped
 REPORTS_AWAITED = 2  # a second after the last node is up, they have all discovered each other
 
 
@@ -81,9 +83,12 @@ class SourceNode(BaseNode):
         now = self._origin + (monotonic() - self._began) * self._rate if self._clock_out else self.now()
         if self.finished:
             return
-        if self._next is None or now < self._time - 1.0:
+        if self._next is None or now < self._time - CLOCK_JUMP:
             self._restart()
             return
+        if self._clock_out and self._next.time > self._time + LONGEST_PAUSE:
+            now = self._time = self._origin = self._next.time
+            self._began = monotonic()
         self._time = min(now, self._time + 20 * TICK * self._rate)  # a late tick catches up in steps
         if self._clock_out:
             self._clock_out.publish(Clock(clock=convert.stamp(self._time)))
