@@ -23,11 +23,11 @@ def _cache_folder(package: Path) -> str:
 
 def compiled(function: F) -> F:
     """Compile on first use and cache on disk. NUMBA_DISABLE_JIT=1 runs it as plain Python."""
-    config: Any = numba.config
-    chosen = config.CACHE_DIR
+    untyped: Any = numba
+    config, chosen = untyped.config, untyped.config.CACHE_DIR
     config.CACHE_DIR = _cache_folder(Path(function.__code__.co_filename).parent)
     try:
-        return cast(F, numba.njit(cache=True, error_model="numpy", no_cfunc_wrapper=True)(function))
+        return cast(F, untyped.njit(cache=True, error_model="numpy", no_cfunc_wrapper=True)(function))
     finally:
         config.CACHE_DIR = chosen
 

@@ -66,7 +66,8 @@ def test_a_bad_model_is_one_line_and_keeps_the_old_output(folder, capsys):
 
 def test_locate_does_not_import_ros(folder):
     words = ["locate", str(folder / "run"), "--out", str(folder / "out.csv")]
-    script = f"import sys; from twaa_uwb_localization.cli.main import main; sys.exit(main({words}) or 'rclpy' in sys.modules)"
+    script = "import sys; from twaa_uwb_localization.cli.main import main\n"
+    script += f"sys.exit(main({words}) or 'rclpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
 
 

@@ -115,7 +115,7 @@ def test_motion_out_of_the_bounds_reach_settles_the_side():
 
 def test_a_nearly_flat_layout_ends_on_the_true_side():
     anchors = np.add(
-        CEILING + [(3, 0, 2.5), (3, 5, 2.5)], np.outer([0.2, -0.2, 0.2, -0.2, -0.2, 0.2], [0, 0, 1])
+        [*CEILING, (3, 0, 2.5), (3, 5, 2.5)], np.outer([0.2, -0.2, 0.2, -0.2, -0.2, 0.2], [0, 0, 1])
     )
     truth = loops(40)
     truth.position[:, 2] += 3.2
@@ -148,7 +148,7 @@ def test_an_unknown_yaw_puts_the_lever_arm_in_the_covariance(method, caplog):
     assert located(run, method=method).position[-1] == pytest.approx(TAG, abs=0.01)
     assert not caplog.text
     blind = located(replace(run, orientation={}), method=method)
-    assert blind.position[-1] == pytest.approx(TAG + [0.5 * np.cos(2), 0.5 * np.sin(2), 0], abs=0.01)
+    assert blind.position[-1] == pytest.approx(TAG + 0.5 * np.array([np.cos(2), np.sin(2), 0]), abs=0.01)
     assert np.isnan(blind.yaw).all()
     assert (sigmas(blind)[:, :2] > 0.35).all()
     assert "heading is unknown" in caplog.text

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -41,7 +42,7 @@ def run(args: Namespace) -> None:
     _with_truth(runs, settings, args.out, report)
 
 
-def _with_truth(runs: list[Run], settings: CalibrationSettings, out: Path, report: Path) -> None:
+def _with_truth(runs: Sequence[Run], settings: CalibrationSettings, out: Path, report: Path) -> None:
     from tqdm import tqdm
 
     from twaa_uwb_localization.evaluation.calibration_report import advice, calibration_page, validation_table
@@ -56,7 +57,7 @@ def _with_truth(runs: list[Run], settings: CalibrationSettings, out: Path, repor
     print(validation_table(calibration), advice(calibration), f"Wrote {out} and {report}", sep="\n")
 
 
-def _without_truth(runs: list[Run], out: Path) -> None:
+def _without_truth(runs: Sequence[Run], out: Path) -> None:
     from twaa_uwb_localization.evaluation.table import Table, metres
     from twaa_uwb_localization.files.models import save_model
     from twaa_uwb_localization.ranging.model import offsets_network

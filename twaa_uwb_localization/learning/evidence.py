@@ -23,7 +23,7 @@ class Regression:
         return weights
 
     def refine(self, prior: Floats, group: Ints, most: Floats, steps: int) -> Floats:
-        """MacKay's fixed point: a group's variance is its weights' squares over the number that the data set."""
+        """MacKay's fixed point: a group's variance is its weights' squares over the number settled."""
         for _ in range(steps):
             active, root = self._inverse_root(prior)
             weights = root.T @ (root @ self._moment[active])

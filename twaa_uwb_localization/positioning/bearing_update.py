@@ -1,6 +1,7 @@
 """The tracker's yaw from bearings to gateways at known places.
 
-A linear array measures the angle off its axis, so each bearing allows two yaws: the gateway in front or behind.
+A linear array measures the angle off its axis, so each bearing allows two yaws: the gateway in front or
+behind.
 """
 
 import math
@@ -134,7 +135,7 @@ def _misfit(rig: Rig, last: Record, bearings: Records, origin: Vector, yaw: floa
 def _view(
     rig: Rig, last: Record, bearing: Record, origin: Vector, yaw: float
 ) -> tuple[Vector, float, Vector, Vector]:
-    """In the site's frame: the direction and distance to the gateway, the array's forward and element axes."""
+    """The gateway's direction and distance, and the array's forward and element axes, in the site."""
     turn = model.given_yaw(last) - yaw
     array = plus(origin, model.levelled(last, vector(rig.array[0]), turn), 1.0)
     toward, distance = unit(minus(row_of(rig.gateways, bearing.gateway), array))

@@ -125,7 +125,7 @@ def reset_both(belief: Belief, state: int, value: float, variance: float) -> Non
 
 
 def learned_offsets(belief: Belief) -> tuple[Floats, Floats, Floats, float]:
-    """Each anchor's whole offset and its variance (NaN if unheard), the tags' offsets, and the lasting variance."""
+    """Each anchor's whole offset and its variance (NaN if unheard); the tags'; the lasting variance."""
     status, mean, covariance = belief.status[0], belief.mean[LEADER], belief.covariance[LEADER]
     shared = np.zeros(len(mean))  # what every range has: the common offset and the tags' mean
     shared[COMMON] = status["common_sigma"]

@@ -61,7 +61,7 @@ def fit(
 def _closed_form(
     rows: Records, rig: Rig, plane: mirror.Plane, yaw: float, system: Floats
 ) -> tuple[Vector, float]:
-    """A start from the squared ranges, which are linear in the position: a point in the plane, and a distance."""
+    """A start from the squared ranges, which are linear: a point in the plane, and a distance from it."""
     _clear(system)
     for i in range(UNKNOWNS):
         system[i, i] = 0.05  # a flat layout leaves one direction open

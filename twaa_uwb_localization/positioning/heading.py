@@ -111,7 +111,7 @@ def follow_odometry(belief: Belief, rows: Records) -> None:
 
 @inner
 def follow_travel(belief: Belief, step: float, sharp: bool) -> None:
-    """Most bodies move along their own axis. Where sharp bearings have shown that, it bridges the poor ones."""
+    """Most bodies move along their own axis. Once sharp bearings show that, it bridges the poor ones."""
     status, slope, gain = belief.status[0], belief.scratch[1], belief.scratch[2]
     status.crab += CRAB_DRIFT * step
     for side in range(1 + status.rivalled):

@@ -68,7 +68,8 @@ class Health:
             )
         if share[FixStatus.POOR_GEOMETRY] > OFTEN:
             found.append(
-                f"{share[FixStatus.POOR_GEOMETRY]:.0%} of fixes have poor geometry: spread the anchors round the area"
+                f"{share[FixStatus.POOR_GEOMETRY]:.0%} of fixes have poor geometry: "
+                "spread the anchors round the area"
             )
         for name, (heard, rejected, judged, residual, _) in zip(
             self._site.anchors, self._anchors, strict=True

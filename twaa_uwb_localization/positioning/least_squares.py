@@ -14,6 +14,7 @@ from twaa_uwb_localization.records import Floats
 OUTLIER_COST = 12.0  # chi-square that dropping a range has to save
 SHORT_COST = 4.0  # more for a range that is too short, since obstacles only lengthen them
 DETOUR = 3.0  # m: what an obstacle may add
+ABSURD = 10.0  # m: an error that needs no other range to confirm it
 WORST_RMS = 0.6  # m: a round that fits worse is no fix
 WORST_OFFSET = 1.2  # m
 LEAST_BASELINE = 0.04  # m between tags and their middle, to show a yaw
@@ -49,7 +50,7 @@ def solve_round(rows: Records, rig: Rig, fix: Record, system: Floats) -> None:
     verdict.widen_horizontally(fix, scale * model.pattern_sigma(rows[0]) ** 2)
     fix.yaw, fix.yaw_sigma = wrapped(best[3]), model.GIVEN_YAW_SIGMA
     if free_yaw:
-        fix.yaw_sigma = math.sqrt(scale * system[3, INVERSE + 3])
+        fix.yaw_sigma = math.sqrt(scale * system[3, INVERSE + 3] + model.yaw_floor(rows) ** 2)
     if math.isnan(fix.yaw) or not fix.yaw_sigma < UNKNOWN_YAW:
         fix.yaw = fix.yaw_sigma = math.nan
     doubt = 1 / (1 + math.exp(min((image_cost - cost) / (2 * scale), 50.0)))
@@ -64,12 +65,13 @@ def _spare(rows: Records, rig: Rig) -> int:
 
 @inner
 def _is_credible(rows: Records, rig: Rig, offered: int) -> bool:
-    """Almost any ranges can be made to fit by dropping several, so then obstacles have to explain those."""
+    """With few left to check them, any ranges can be made to fit. Then the dropped ones need a cause."""
     squares, strange, kept = 0.0, False, model.ranges_used(rows)
     for row in rows:
         squares += 0.0 if row.rejected else row.residual**2
-        strange |= row.rejected and 0 < row.range <= rig.max_range and not 0 < row.residual < DETOUR
-    return squares < kept * WORST_RMS**2 and not (strange and offered - kept > 1 and _spare(rows, rig) < 2)
+        strange |= row.rejected and row.range > 0 and (row.residual < 0 or DETOUR < row.residual < ABSURD)
+    unchecked = _spare(rows, rig) < min(offered - kept, 2)
+    return squares < kept * WORST_RMS**2 and not (strange and unchecked)
 
 
 @inner

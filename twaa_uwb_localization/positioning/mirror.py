@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.positioning.range_model import lasting_sigma, ranges_used
+from twaa_uwb_localization.positioning.range_model import common_sigma, lasting_sigma, ranges_used
 from twaa_uwb_localization.positioning.rig import Rig
 from twaa_uwb_localization.positioning.rows import Record, Records
 from twaa_uwb_localization.positioning.vectors import dot, minus, plus, row_of, unit
@@ -81,12 +81,15 @@ def likelier(point: Vector, other: Vector, rig: Rig) -> bool:
 
 @inner
 def blur(rows: Records, rig: Rig, plane: Plane, point: Vector, scale: float) -> float:
-    """The least sigma across a flat plane: near it the ranges hardly change, and a linear estimate is too sure.
+    """The least sigma across a flat plane, near which a linear estimate is too sure.
 
+    A common offset looks much like a greater distance from the plane, so part of it stays unknown.
     `scale` multiplies the variance of the ranges' lasting errors.
     """
-    slack = 0.0
+    slack = 0.0  # one sigma of the squared distance from the plane
     for row in rows:
-        slack += 2 * unit(minus(point, _lowered_anchor(row, rig)))[1] * lasting_sigma(row) / len(rows)
+        error = math.sqrt(scale * lasting_sigma(row) ** 2 + (common_sigma(row) / 4) ** 2)
+        slack += 2 * unit(minus(point, _lowered_anchor(row, rig)))[1] * error / len(rows)
     distance = abs(side(point, plane))
-    return math.sqrt(distance**2 + slack * math.sqrt(scale)) - distance
+    inward = distance - math.sqrt(max(distance**2 - 2 * slack, 0.0))
+    return max(inward / 1.9, math.sqrt(distance**2 + slack) - distance)

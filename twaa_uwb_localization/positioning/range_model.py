@@ -74,7 +74,7 @@ def lasting_sigma(row: Record) -> float:
 
 @inner
 def pattern_sigma(row: Record) -> float:
-    """The error that follows distance and the tag's antenna. All anchors share it, so it does not average out."""
+    """The error that follows distance and the tag's antenna. It does not average out over anchors."""
     return 0.55 * min(max(math.sqrt(row.variance) - 0.02, 0.0), 1.0) if row.variance > 0 else PATTERN
 
 
@@ -104,6 +104,13 @@ def arm_spread(rows: Records) -> float:
         total += (row.arm[0] - middle[0]) ** 2 + (row.arm[1] - middle[1]) ** 2
         several |= row.tag != rows[0].tag
     return math.sqrt(total / len(rows)) if several else 0.0
+
+
+@inner
+def yaw_floor(rows: Records) -> float:
+    """The least sigma of a yaw from several tags: each antenna's pattern shifts its tag's place."""
+    spread = arm_spread(rows)
+    return math.hypot(GIVEN_YAW_SIGMA, min(0.6 * pattern_sigma(rows[0]) / spread, 0.5) if spread else 0.0)
 
 
 @inner

@@ -108,7 +108,7 @@ def rescale(belief: Belief, step: float) -> None:
     found = expected = 0.0
     for first in range(status.slots, len(mean), status.stride):
         for state in range(first + SHARED, first + LINKS + status.links):
-            if 0 < covariance[state, state] and abs(mean[state]) > 1e-3:  # a silent anchor's has faded
+            if covariance[state, state] > 0 and abs(mean[state]) > 1e-3:  # a silent anchor's has faded
                 explained = max(status.spread - covariance[state, state], 0.1 * status.spread)
                 found += min(mean[state] ** 2, 9 * explained)
                 expected += explained

@@ -117,7 +117,7 @@ def _solve(
 
 @inner
 def _newest_bearings(bearings: Records, used: int, time: float, newest: Records) -> tuple[int, int]:
-    """Put each gateway's latest fresh bearing in `newest`. Returns the bearings used by now, and the gateways."""
+    """Put each gateway's latest fresh bearing in `newest`. Returns the new `used`, and their count."""
     heard = 0
     while used < len(bearings) and bearings[used].time <= time:
         if time - bearings[used].time < BEARING_AGE:

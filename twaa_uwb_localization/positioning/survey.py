@@ -97,7 +97,7 @@ def _walk(
 
 
 def _aligned(positions: Floats, rough: Floats, sigma: Floats) -> Floats:
-    """The layout, shifted and turned onto the rough one. Ranges do not hold the frame, so a filter lets it drift."""
+    """The layout, shifted and turned onto the rough one, since ranges do not hold the frame."""
     weight = 1 / (sigma[:, :2] ** 2).sum(axis=1)
     found, given = positions[:, :2] @ [1, 1j], rough[:, :2] @ [1, 1j]
     middle = np.average(given, weights=weight)

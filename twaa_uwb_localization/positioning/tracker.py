@@ -1,4 +1,4 @@
-"""One round through the tracker, in the steps that the solver calls: predict, restart if need be, update, report."""
+"""One round through the tracker, as the solver calls it: predict, restart if need be, update, report."""
 
 import math
 
@@ -62,7 +62,7 @@ def predict(belief: Belief, rig: Rig, rows: Records, time: float) -> float:
 
 @inner
 def pool(belief: Belief, rows: Records, pooled: Records) -> int:
-    """Copy the round into `pooled` or, if that gives more anchors, each link's latest range. Returns the count."""
+    """Fill `pooled` with the round or, for more anchors, each link's latest range. Returns the count."""
     count = 0
     if model.anchors_used(rows) < 4:
         for row in belief.recent:
@@ -80,7 +80,7 @@ def pool(belief: Belief, rows: Records, pooled: Records) -> int:
 
 @inner
 def needs_fix(belief: Belief, rows: Records) -> bool:
-    """At first, after a gap, when the ranges disagree with the estimate, and when several tags can give a yaw."""
+    """At first, after a gap, when the ranges disagree with the estimate, and for a yaw from the tags."""
     status = belief.status[0]
     wants_yaw = not status.yaw_known and model.arm_spread(rows) > LEAST_BASELINE
     return (
@@ -191,7 +191,8 @@ def report(belief: Belief, rig: Rig, rows: Records, plane: mirror.Plane, fix: Re
     fix.position[Z] = min(max(mean[Z], rig.low), rig.high)
     if status.yaw_known:
         fix.yaw, fix.yaw_rate = wrapped(mean[YAW]), mean[YAW_RATE]
-        fix.yaw_sigma = math.sqrt(covariance[YAW, YAW] + model.GIVEN_YAW_SIGMA**2)
+        floor = model.GIVEN_YAW_SIGMA if status.orientation_status == model.IN_SITE else model.yaw_floor(rows)
+        fix.yaw_sigma = math.sqrt(covariance[YAW, YAW] + floor**2)
     verdict.conclude(fix, rows, rig, plane, position(belief, RIVAL), rivalry.doubt(belief), status.spread)
     if fix.status != verdict.AMBIGUOUS and model.anchors_used(rows) < 3:
         fix.status = verdict.COASTING

@@ -26,7 +26,7 @@ FIXED_HEIGHT_SIGMA = 0.02  # m
 def conclude(
     fix: Record, rows: Records, rig: Rig, plane: mirror.Plane, image: Vector, doubt: float, scale: float
 ) -> None:
-    """`image` is the rival position across the plane, and `doubt` its probability. `scale` is as in `blur`."""
+    """`image` is the rival across the plane, and `doubt` its probability. `scale` is as in `blur`."""
     position, covariance, normal = vector(fix.position), fix.covariance, plane.normal
     fix.status = POOR_GEOMETRY if covariance[0, 0] + covariance[1, 1] > POOR_SIGMA**2 else OK
     across = 0.0

@@ -86,7 +86,7 @@ def _block(term: Term, samples: Samples, anchor_of_spot: Ints, tags: int) -> tup
     precision = np.zeros(COLUMNS)
     precision[list(term.lengths)] = np.array(list(term.lengths.values())) ** -2.0
     known = (samples.features[:, doubts] * precision[doubts] < 1).all(axis=1)
-    chosen = samples[known & (tags > 1 or term.per != "tag")]
+    chosen = samples[np.flatnonzero(known & (tags > 1 or term.per != "tag"))]
     points = chosen.features[:, columns].astype(float)
     owner = getattr(chosen, term.per) if term.per else np.zeros(len(chosen))
     keys = np.column_stack([owner, np.round(points * np.sqrt(precision[columns]))]).astype(int)

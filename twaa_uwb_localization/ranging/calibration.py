@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from twaa_uwb_localization.learning.graph import Network
+from twaa_uwb_localization.learning.graph import Graph, Network
 from twaa_uwb_localization.ranging.features import (
     AZIMUTH_DOUBT,
     COLUMNS,
@@ -142,14 +142,18 @@ class _Fitter:
             )
         else:
             error = self.pattern.add_to(graph, train, beyond_offsets(walks.samples, offsets))
-            share = np.ones(len(walks.places)) if kept is None else kept
-            share = graph.op("GatherND", np.append(share[walks.anchor_of_spot], 0.0)[:, None], "spot")
-            moved = graph.op("MatMul", "features", np.eye(COLUMNS)[:, [OUTWARD_DOUBT]] / UNKNOWN)
-            share = graph.op("Mul", share, graph.op("Gemm", moved, [[carried - 1.0]], [1.0]))
-            plain = [0.0, offsets.variance]  # all that an unknown anchor gets
-            error = graph.op("Add", graph.op("Mul", share, graph.op("Sub", error, plain)), plain)
+            shares = (np.ones(len(walks.places)) if kept is None else kept)[walks.anchor_of_spot]
+            error = _shared(graph, error, shares, carried, offsets.variance)
         seen = walks.samples.features[train, :AZIMUTH_DOUBT]
         domain = {"low": seen.min(axis=0).tolist(), "high": seen.max(axis=0).tolist()}
         return _Fit(
             finish_graph(graph, error, self.settings.kind, offsets, walks.places, domain=domain), offsets
         )
+
+
+def _shared(graph: Graph, error: str, shares: Floats, carried: float, variance: float) -> str:
+    """Each spot's share of `error`, less if it has moved and none if it is unknown."""
+    share = graph.op("GatherND", np.append(shares, 0.0)[:, None], "spot")
+    moved = graph.op("MatMul", "features", np.eye(COLUMNS)[:, [OUTWARD_DOUBT]] / UNKNOWN)
+    share = graph.op("Mul", share, graph.op("Gemm", moved, [[carried - 1.0]], [1.0]))
+    return graph.op("Add", graph.op("Mul", share, graph.op("Sub", error, [0.0, variance])), [0.0, variance])

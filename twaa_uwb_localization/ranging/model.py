@@ -18,7 +18,7 @@ from twaa_uwb_localization.site import Site, Vector
 
 KIND = "range"
 MOVED = 0.15  # m: an anchor further than this from where it was calibrated has been moved
-STRANGER_VARIANCE = 0.05**2  # m^2, added for a device that the model does not know
+STRANGER_VARIANCE = 0.05**2  # m^2, added for a device that the model does not know, or knows from elsewhere
 
 Places = dict[str, list[Vector]]  # each anchor's positions in the calibration runs
 
@@ -93,7 +93,7 @@ class SiteModel:
         stranger = (self.tag_index == len(tags))[:, None] | (self.spot_index == len(spots))
         self.offsets = about["common_offset"] + by_tag[:, None] + by_anchor
         self.levels = np.where(stranger, CorrectionLevel.COMMON_OFFSET, CorrectionLevel.OFFSET)
-        self.added_variance = STRANGER_VARIANCE * stranger
+        self.added_variance = STRANGER_VARIANCE * (stranger | self.moved)
         self.variance = about["variance"] + self.added_variance
 
         self.notices = []

@@ -68,7 +68,7 @@ class Pattern:
         return sizes
 
     def _term_variances(self) -> Floats:
-        return np.bincount(self._term, self._prior[:-1] * self._energy, len(TERMS))
+        return np.bincount(self._term, self._prior[:-1] * self._energy, len(TERMS)).astype(float)
 
     def add_to(self, graph: Graph, train: Bools, residual: Floats) -> str:
         """Fit the weights to the `train` samples, and return the graph's value of (bias, variance)."""
@@ -100,7 +100,7 @@ class Pattern:
         return graph.op("Concat", bias, graph.op("Add", noise, unseen), axis=1)
 
     def _coverage(self, train: Bools) -> Floats:
-        """Weights that sum, for each term, to about 1 where the samples pin it down and to 0 far from them."""
+        """Weights that sum, for each term, to about 1 where samples pin it down and to 0 far from them."""
         information = self._prior[:-1] * ((self._bumps[train] ** 2).T @ (1 / self._noise[train]))
         membership = np.eye(len(TERMS))[self._term] * (information / (1 + information))[:, None]
         sums = (self._bumps[train] @ membership).T

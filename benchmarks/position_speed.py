@@ -1,0 +1,129 @@
+"""Time one robust fix against GTSAM and SciPy, on one core, on a simulated walk that nothing was tuned to.
+
+Ours are called round by round, as a node calls them, and give a status and a covariance. The peers start
+from the previous fix, as a tracker would let them. Each figure is the median of several turns.
+"""
+
+import os
+
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import time
+from dataclasses import replace
+from functools import partial
+
+import gtsam
+import numpy as np
+from position_peers import scipy_fix
+
+from twaa_uwb_localization.evaluation.table import Table
+from twaa_uwb_localization.files.site import read_site
+from twaa_uwb_localization.positioning.feed import Feed
+from twaa_uwb_localization.positioning.solver import Solver
+from twaa_uwb_localization.ranging.calibration import calibrate
+from twaa_uwb_localization.ranging.settings import LocateSettings
+from twaa_uwb_localization.ranging.stage import RangingStage
+from twaa_uwb_localization.records import OrientationStatus, Run
+from twaa_uwb_localization.share import share_folder
+from twaa_uwb_localization.sim.scenario import Simulation
+from twaa_uwb_localization.sim.settings import SimulationSettings
+from twaa_uwb_localization.site import Beacon
+from twaa_uwb_localization.transforms import rotate
+
+TURNS, SECONDS, BODY = 5, 20, "wearer"
+SETTINGS = LocateSettings()
+
+
+def site_with(count):
+    """The demo's room, with fewer anchors or with more on its walls."""
+    site = read_site(share_folder() / "config" / "demo_site.yaml")
+    places = [anchor.position for anchor in site.anchors.values()]
+    places = places[::2] if count == 6 else places
+    places += [
+        (0.4 * index + 0.5, 7.0 * (index % 2), 0.3 + 0.8 * (index % 4))
+        for index in range(count - len(places))
+    ]
+    return replace(site, anchors={f"A{index}": Beacon(place) for index, place in enumerate(places)})
+
+
+def simulated(site, seed, seconds):
+    settings = SimulationSettings(seed=seed, hardware_seed=9, orientation="site", frame_rate=0, range_loss=0)
+    walk = Simulation(site, settings).advance(seconds)
+    return Run(site, walk.ranges, walk.truth, walk.orientation, {BODY: OrientationStatus.SITE})
+
+
+def ours(site, rounds, method, model=None):
+    stage, solver = RangingStage(site, BODY, model, SETTINGS), Solver(site, BODY, SETTINGS, method)
+    for message in rounds:
+        rows = message.copy()
+        if model:
+            stage.correct(rows)
+        solver.add(rows)
+
+
+def with_gtsam(problems, start, covariance):
+    """Huber-weighted range factors to anchors that are held by tight priors."""
+    noise = gtsam.noiseModel.Isotropic.Sigma(1, 0.07)
+    robust = gtsam.noiseModel.Robust.Create(gtsam.noiseModel.mEstimator.Huber.Create(1.345), noise)
+    held = gtsam.noiseModel.Isotropic.Sigma(3, 1e-6)
+    for anchors, ranges in problems:
+        graph, values = gtsam.NonlinearFactorGraph(), gtsam.Values()
+        values.insert(0, start)
+        for key, (anchor, distance) in enumerate(zip(anchors, ranges, strict=True), 1):
+            values.insert(key, anchor)
+            graph.add(gtsam.PriorFactorPoint3(key, anchor, held))
+            graph.add(gtsam.RangeFactor3(0, key, distance, robust))
+        result = gtsam.LevenbergMarquardtOptimizer(graph, values).optimize()
+        start = result.atPoint3(0)
+        if covariance:
+            gtsam.Marginals(graph, result).marginalCovariance(0)
+
+
+def with_scipy(problems, start):
+    for anchors, ranges in problems:
+        start = scipy_fix(anchors, ranges, start, (-np.inf, np.inf), "soft_l1")
+
+
+def measure(count):
+    site = site_with(count)
+    run, model = simulated(site, 7001, SECONDS), calibrate([simulated(site, 7002, 120)]).network
+    feed, rig = Feed(run, BODY), Solver(site, BODY, SETTINGS).rig
+    rows, _ = feed.between(0, len(feed))
+    rounds = np.split(rows, np.flatnonzero(np.diff(rows["time"])) + 1)
+    for each in rounds:
+        each["ends_round"][-1] = True
+    problems = [
+        (rig.anchors[each["anchor"]] - rotate(each["orientation"], rig.arms[0]), each["range"])
+        for each in rounds
+    ]
+    start = run.truth[BODY].position[0]
+    jobs = {
+        "GTSAM, no covariance": partial(with_gtsam, problems, start, False),
+        "GTSAM, with covariance": partial(with_gtsam, problems, start, True),
+        "SciPy, robust": partial(with_scipy, problems, start),
+        "ls": partial(ours, site, rounds, "ls"),
+        "tracker": partial(ours, site, rounds, "tracker"),
+        "correction and ls": partial(ours, site, rounds, "ls", model),
+        "correction and tracker": partial(ours, site, rounds, "tracker", model),
+    }
+    taken = {name: [] for name in jobs}
+    for _ in range(TURNS + 1):
+        for name, job in jobs.items():
+            begun = time.process_time()
+            job()
+            taken[name].append((time.process_time() - begun) / len(rounds) * 1e6)
+    return {name: np.median(times[1:]) for name, times in taken.items()}  # the first turn compiles
+
+
+if __name__ == "__main__":
+    for count in (6, 12, 30):
+        times = measure(count)
+        rows = [
+            [
+                name,
+                f"{taken:.0f}",
+                *(f"{times[peer] / taken:.1f}x" for peer in ("GTSAM, no covariance", "SciPy, robust")),
+            ]
+            for name, taken in times.items()
+        ]
+        print(Table([f"{count} anchors", "us per round", "over GTSAM", "over SciPy"], rows), end="\n\n")
