@@ -1,6 +1,6 @@
 """Score hsnn_soft against the published HSNN on simulated frames: python benchmarks/doa_tracking.py
 
-The signal gate is on, held bearings are scored, and each figure is the mean over five seeds.
+The signal gate is on, held bearings are scored, and each figure is the mean over twenty seeds.
 """
 
 import numpy as np
@@ -20,7 +20,7 @@ from twaa_uwb_localization.doa.beam import beam_weights
 from twaa_uwb_localization.doa.settings import METHODS
 from twaa_uwb_localization.sim.array import ArrayModel
 
-SEEDS = range(10, 15)
+SEEDS = range(10, 30)  # slow cloth gives few independent draws a run, so five seeds still scatter widely
 PATHS = {"paper's path": lambda seed: paper_path(), "walking": walking_path}
 CLOTHS = {"redrawn": 0, "memory 30": 30, "memory 200": 200}
 
@@ -62,7 +62,7 @@ def rates():
 
 
 def noise_alone():
-    time, given = np.arange(200_000) / 1000, []
+    time, given = np.arange(50_000) / 1000, []
     for seed in SEEDS:
         frames = simulate(time, time * np.nan, seed)
         gains = 10 ** (np.random.default_rng(seed).uniform(-12, 12, 4) / 20 * (seed % 2))

@@ -23,7 +23,8 @@ LEAST_COSINE = 0.15  # lets the track leave the array's end
 LONGEST_STEP = 2.0  # s; a track says nothing after that
 ASSUMED_STEP = 0.005  # s, where the stamps do not advance
 CLEAR_PEAK = 0.35  # the best sector's probability in a frame with next to no noise
-CLEAR_GAIN_FRESH, CLEAR_GAIN_SLOW = 0.35, 0.12  # the share of the variance that such frames take away
+# Factors on the variance for noisy and for clear frames, with which the 95% interval holds in simulation.
+FRESH_FACTORS, SLOW_FACTORS = (1.0, 0.7), (1.1, 1.0)
 MOST_NUDGE = 0.2
 GRID_BLUR = 0.3  # sectors^2; a narrower normal law could fall between them
 
@@ -119,9 +120,8 @@ def _bearing(
         peak = 0.0
         for chance in apparent:
             peak = chance if chance > peak else peak
-        angle_variance *= 1 - min(peak / CLEAR_PEAK, 1.0) * (
-            CLEAR_GAIN_SLOW if track.slow else CLEAR_GAIN_FRESH
-        )
+        noisy, clear = SLOW_FACTORS if track.slow else FRESH_FACTORS
+        angle_variance *= noisy + (clear - noisy) * min(peak / CLEAR_PEAK, 1.0)
     track.slope = track.scale * max(cosine, LEAST_COSINE)
     return angle, math.sqrt(angle_variance + rivals.doubt(track, shown) / track.scale**2)
 
