@@ -16,7 +16,7 @@ from twaa_uwb_localization.doa.training import plan_training, train
 from twaa_uwb_localization.files.frames import read_frames
 
 GEOMETRY = {"elements": 4, "spacing": (0.401, 0.413), "snapshots": (4, 9)}
-STEPS = 4000  # a quarter of the default, since five models are trained
+STEPS = 4000  # a third of the default, since five models are trained
 
 
 def trained(recordings):
