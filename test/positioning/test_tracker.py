@@ -96,6 +96,14 @@ def test_offsets_are_learned_as_the_body_moves():
     assert error(run) < 0.08
 
 
+@pytest.mark.parametrize("radius", [0.0, 1.0])
+def test_half_an_hour_parked_or_circling_teaches_no_false_offset(radius):
+    time = np.arange(18000) / 10
+    path = TAG + radius * np.column_stack([np.sin(0.3 * time), np.cos(0.3 * time), 0 * time])
+    run = walk(site_of(CEILING, (0, 2)), poses(time, path), 0.05)
+    assert error(run) < 1.2 * error(run, method="ls")
+
+
 def test_rejected_ranges_teach_no_offset():
     truth = loops(40)
     blocked = np.outer((truth.time > 10) & (truth.time < 30), np.arange(6) == 2)[:, None] * 2.0

@@ -75,7 +75,8 @@ class Belief(NamedTuple):
     offsets: Floats  # (A, 2): mean and variance of the anchors' offsets, while they have no slot
     noise: Floats  # (slots * T,): each link's white variance
     recent: Records  # (slots * T,): each link's latest range
-    scratch: Floats  # (3, n)
+    viewpoint: Floats  # (2, 3): where each estimate was last linearised
+    scratch: Floats  # (6, n)
 
 
 def make_belief(rig: Rig, survey: bool = False) -> Belief:
@@ -99,7 +100,8 @@ def make_belief(rig: Rig, survey: bool = False) -> Belief:
         offsets=np.full((anchors, 2), np.nan),
         noise=np.zeros(slots * tags),
         recent=recent,
-        scratch=np.zeros((3, size)),
+        viewpoint=np.zeros((2, 3)),
+        scratch=np.zeros((6, size)),
     )
 
 

@@ -42,7 +42,8 @@ def solve_round(rows: Records, rig: Rig, fix: Record, system: Floats) -> None:
     if not (abs(best[4]) < WORST_OFFSET and _is_credible(rows, rig, offered)):
         return
     eliminate(system)
-    scale = max(1.0, (cost + 2) / (kept - 1))  # the residuals may show more noise than assumed
+    # The residuals may show more noise than assumed, and a dropped range may have been the wrong one.
+    scale = max(1.0, (cost + 2 + OUTLIER_COST * (offered - kept)) / (offered - 1))
     for i in range(3):
         fix.position[i] = best[i]
         for j in range(3):

@@ -61,7 +61,9 @@ def doubt(belief: Belief) -> float:
 @inner
 def _exchange(belief: Belief, leader: int) -> None:
     """Copy the leader to the rival, and make `leader` the leader."""
-    mean, covariance = belief.mean, belief.covariance
+    mean, covariance, seen = belief.mean, belief.covariance, belief.viewpoint
+    for i in range(3):
+        seen[LEADER, i], seen[RIVAL, i] = seen[leader, i], seen[LEADER, i]
     for i in range(mean.shape[1]):
         mean[LEADER, i], mean[RIVAL, i] = mean[leader, i], mean[LEADER, i]
         for j in range(mean.shape[1]):
@@ -75,6 +77,8 @@ def _exchange(belief: Belief, leader: int) -> None:
 def _reflect_rival(belief: Belief, plane: mirror.Plane) -> None:
     mean, covariance = belief.mean[RIVAL], belief.covariance[RIVAL]
     mean[0], mean[1], mean[2] = mirror.reflected(vector(mean), plane)
+    seen = belief.viewpoint[RIVAL]
+    seen[0], seen[1], seen[2] = mirror.reflected(vector(seen), plane)
     _flip(mean[VELOCITY:], plane.normal)
     for _ in range(2):  # the columns, and after transposing the rows
         for i in range(len(mean)):

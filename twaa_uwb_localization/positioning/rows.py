@@ -65,8 +65,13 @@ def blank_fixes(count: int) -> Records:
     return _NO_FIX.repeat(count)
 
 
+def copied(rows: Records) -> Records:
+    """As bytes: NumPy would copy the records field by field."""
+    return rows.view(np.uint8).copy().view(rows.dtype)
+
+
 def joined(first: Records, second: Records) -> Records:
-    """Concatenate as bytes: NumPy would compare and copy the records field by field."""
+    """As bytes, likewise."""
     if not len(first):
         return second
     return np.concatenate([first.view(np.uint8), second.view(np.uint8)]).view(first.dtype)

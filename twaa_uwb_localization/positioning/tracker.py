@@ -9,6 +9,7 @@ from twaa_uwb_localization.positioning import (
     kalman,
     mirror,
     motion,
+    observability,
     range_update,
     rivalry,
     slots,
@@ -124,7 +125,7 @@ def restart(belief: Belief, rig: Rig, rows: Records, judged: Records, fix: Recor
         spread = min(fix.covariance[axis, axis], 1.0) if axis == Z else fix.covariance[axis, axis]
         reset_both(belief, axis, fix.position[axis] + shift[axis], free * (1 + 2 * spread))
         reset_both(belief, VELOCITY + axis, 0.0, free * (0.05 if axis == Z else 1.0))
-        status.agility[axis] = 0.0
+        status.agility[axis], belief.viewpoint[LEADER, axis] = 0.0, fix.position[axis] + shift[axis]
     kalman.fill(belief.noise, rig.range_sigma**2)
     for row in rows:
         for other in judged:
@@ -148,6 +149,7 @@ def update(
     status, offered, evidence = belief.status[0], model.ranges_used(rows), 0.0
     motion.note_rates(belief, -1.0)
     for side in range(status.rivalled, -1, -1):  # the leader last, since it marks the rows
+        observability.carry(belief, side, rig, rows)
         likelihood = range_update.update(belief, side, rig, rows, scratch)
         evidence = likelihood - 2 * motion.keep_in_bounds(belief, side, rig) - evidence
     if status.orientation_status != model.IN_SITE and len(bearings):

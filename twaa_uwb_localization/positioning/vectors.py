@@ -23,6 +23,11 @@ def dot(a: Vector, b: Vector) -> float:
 
 
 @inner
+def cross(a: Vector, b: Vector) -> Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@inner
 def plus(a: Vector, b: Vector, scale: float) -> Vector:
     """a + scale b"""
     return a[0] + scale * b[0], a[1] + scale * b[1], a[2] + scale * b[2]

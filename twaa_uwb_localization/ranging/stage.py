@@ -8,7 +8,7 @@ import numpy as np
 
 from twaa_uwb_localization.compiled import compiled
 from twaa_uwb_localization.learning.graph import Network
-from twaa_uwb_localization.positioning.rows import Records, blank_fixes, joined
+from twaa_uwb_localization.positioning.rows import Records, blank_fixes, copied, joined
 from twaa_uwb_localization.positioning.solver import Solver
 from twaa_uwb_localization.ranging.features import AZIMUTH_DOUBT, Features, describe, is_fresh, tag_mounts
 from twaa_uwb_localization.ranging.model import SiteModel
@@ -61,7 +61,7 @@ class RangingStage:
         """Run the first pass over rows whose offsets are applied."""
         assert self.model is not None
         waiting = len(self.first_pass.rounds.pending)
-        fixes = joined(self._latest, self.first_pass.add(rows.copy(), bearings).fixes)
+        fixes = joined(self._latest, self.first_pass.add(copied(rows), bearings).fixes)
         self._latest = fixes[-1:]
         rig = self.first_pass.rig
         previous = _previous_rounds(fixes, waiting, rows)

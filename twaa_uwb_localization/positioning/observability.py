@@ -1,0 +1,65 @@
+"""Keeping the tracker from learning offsets out of its own jitter.
+
+Range offsets shift the apparent position, by an amount that depends on where the body is. A filter
+that is linearised at a noisy estimate sees that shift vary, finds the variation in the same noise, and
+so learns offsets from nothing: a parked tag would drift by a metre. Here the errors are carried from one
+linearisation to the next so that the apparent position's stays the same. What then teaches the offsets
+is only the ranges' disagreement with each other.
+"""
+
+import math
+
+from twaa_uwb_localization.compiled import inner
+from twaa_uwb_localization.positioning import kalman
+from twaa_uwb_localization.positioning import range_model as model
+from twaa_uwb_localization.positioning.belief import (
+    COMMON,
+    OFFSET,
+    Belief,
+    Z,
+    position,
+)
+from twaa_uwb_localization.positioning.fit import PINNED
+from twaa_uwb_localization.positioning.rig import Rig
+from twaa_uwb_localization.positioning.rows import Records
+from twaa_uwb_localization.positioning.vectors import cross, dot, plus, row_of
+from twaa_uwb_localization.site import Vector
+
+RIDGE = 3e-4  # keeps the shifts finite in the anchors' plane
+
+
+@inner
+def carry(belief: Belief, side: int, rig: Rig, rows: Records) -> None:
+    """Move the estimate's viewpoint to its predicted position."""
+    covariance, here = belief.covariance[side], position(belief, side)
+    for axis in range(3):
+        kalman.fill(belief.scratch[3 + axis], 0.0)
+    _add_shifts(belief, rig, rows, row_of(belief.viewpoint, side), 1.0)
+    _add_shifts(belief, rig, rows, here, -1.0)
+    for axis in range(3):
+        belief.viewpoint[side, axis] = here[axis]
+        change, gain = belief.scratch[3 + axis], belief.scratch[2]
+        variance = kalman.project(covariance, change, gain)
+        for i in range(len(gain)):
+            covariance[axis, i] += gain[i]
+            covariance[i, axis] += gain[i]
+        covariance[axis, axis] += variance
+
+
+@inner
+def _add_shifts(belief: Belief, rig: Rig, rows: Records, origin: Vector, sign: float) -> None:
+    """Add how far each offset's state would shift a least-squares fix at `origin`."""
+    status, free = belief.status[0], rig.low < rig.high
+    a, b, c = (RIDGE, 0.0, 0.0), (0.0, RIDGE, 0.0), (0.0, 0.0, RIDGE if free else PINNED)
+    for row in rows:
+        if not row.rejected and belief.slot_of[row.anchor] >= 0:
+            away = model.sight(row, rig, origin, math.nan)[1]
+            a, b, c = plus(a, away, away[0]), plus(b, away, away[1]), plus(c, away, away[Z])
+    inverse, scale = (cross(b, c), cross(c, a), cross(a, b)), sign / dot(a, cross(b, c))
+    for row in rows:
+        if not row.rejected and belief.slot_of[row.anchor] >= 0:
+            away = model.sight(row, rig, origin, math.nan)[1]
+            for axis in range(3):
+                shift, change = scale * dot(inverse[axis], away), belief.scratch[3 + axis]
+                change[COMMON] += shift * status.common_sigma
+                change[status.slots + belief.slot_of[row.anchor] * status.stride + OFFSET] += shift
