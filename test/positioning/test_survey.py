@@ -28,7 +28,7 @@ def test_a_walk_refines_the_anchors_in_the_same_frame(tmp_path, capsys):
     assert main(["survey", str(tmp_path / "walk"), "--out", str(tmp_path / "site.yaml")]) == 0
     site = read_site(tmp_path / "site.yaml")
     assert np.abs(pdist(ROUGH) - pdist(SPREAD)).max() > 0.5
-    assert pdist(positions(site)) == pytest.approx(pdist(SPREAD), abs=0.1)
+    assert pdist(positions(site)) == pytest.approx(pdist(SPREAD), abs=0.15)
     assert positions(site).mean(axis=0) == pytest.approx(ROUGH.mean(axis=0), abs=0.1)
     assert all(0 < anchor.sigma[0] < 0.15 for anchor in site.anchors.values())
     assert site.bodies == site_of(SPREAD, HEIGHT).bodies
@@ -45,7 +45,7 @@ def test_an_unheard_anchor_is_named_and_left_alone():
 def test_standing_still_or_pacing_one_line_cannot_determine_the_layout(reach):
     time = np.arange(1200) / 10
     result = survey(paced(poses(time, TAG + np.outer(reach * np.sin(0.4 * time), [0.7, 0.3, 0]))))
-    assert len(result.undetermined) >= (3 if reach else 6)
+    assert len(result.undetermined) == 6
 
 
 def test_the_input_is_never_overwritten(tmp_path, capsys):

@@ -75,7 +75,7 @@ class Belief(NamedTuple):
     offsets: Floats  # (A, 2): mean and variance of the anchors' offsets, while they have no slot
     noise: Floats  # (slots * T,): each link's white variance
     recent: Records  # (slots * T,): each link's latest range
-    viewpoint: Floats  # (2, 3): where each estimate was last linearised
+    viewpoint: Floats  # (2, 4): where each estimate's slopes are taken, and whether that follows the body
     scratch: Floats  # (6, n)
 
 
@@ -100,7 +100,7 @@ def make_belief(rig: Rig, survey: bool = False) -> Belief:
         offsets=np.full((anchors, 2), np.nan),
         noise=np.zeros(slots * tags),
         recent=recent,
-        viewpoint=np.zeros((2, 3)),
+        viewpoint=np.zeros((2, 4)),
         scratch=np.zeros((6, size)),
     )
 

@@ -1,10 +1,10 @@
 """Keeping the tracker from learning offsets out of its own jitter.
 
-Range offsets shift the apparent position, by an amount that depends on where the body is. A filter
-that is linearised at a noisy estimate sees that shift vary, finds the variation in the same noise, and
-so learns offsets from nothing: a parked tag would drift by a metre. Here the errors are carried from one
-linearisation to the next so that the apparent position's stays the same. What then teaches the offsets
-is only the ranges' disagreement with each other.
+Range offsets shift the apparent position, by an amount that depends on where the body is. A filter that
+is linearised at a noisy estimate sees that shift vary, finds the variation in the same noise, and so
+learns offsets from nothing: a parked tag would drift by a metre. So slopes are taken at a viewpoint that
+stays put while the body stands. When it moves, the errors are carried along so that the apparent
+position's stays the same, and only the ranges' disagreement with each other teaches the offsets.
 """
 
 import math
@@ -15,23 +15,35 @@ from twaa_uwb_localization.positioning import range_model as model
 from twaa_uwb_localization.positioning.belief import (
     COMMON,
     OFFSET,
+    VELOCITY,
     Belief,
+    X,
+    Y,
     Z,
     position,
 )
 from twaa_uwb_localization.positioning.fit import PINNED
 from twaa_uwb_localization.positioning.rig import Rig
 from twaa_uwb_localization.positioning.rows import Records
-from twaa_uwb_localization.positioning.vectors import cross, dot, plus, row_of
+from twaa_uwb_localization.positioning.vectors import cross, dot, minus, plus, row_of
 from twaa_uwb_localization.site import Vector
 
+JITTER = 0.15  # m; twice this in height
+STANDING = 0.2  # m/s
+UNDER_WAY = 3  # column of the viewpoint
 RIDGE = 3e-4  # keeps the shifts finite in the anchors' plane
 
 
 @inner
 def carry(belief: Belief, side: int, rig: Rig, rows: Records) -> None:
-    """Move the estimate's viewpoint to its predicted position."""
+    """Move the estimate's viewpoint to its predicted position, unless the body stands."""
     covariance, here = belief.covariance[side], position(belief, side)
+    x, y, z = minus(here, row_of(belief.viewpoint, side))
+    speed = math.hypot(belief.mean[side, VELOCITY + X], belief.mean[side, VELOCITY + Y])
+    left = math.hypot(x, y) > JITTER or abs(z) > 2 * JITTER
+    belief.viewpoint[side, UNDER_WAY] = left or (belief.viewpoint[side, UNDER_WAY] > 0 and speed > STANDING)
+    if not belief.viewpoint[side, UNDER_WAY]:
+        return
     for axis in range(3):
         kalman.fill(belief.scratch[3 + axis], 0.0)
     _add_shifts(belief, rig, rows, row_of(belief.viewpoint, side), 1.0)

@@ -24,7 +24,7 @@ from twaa_uwb_localization.positioning.belief import (
 from twaa_uwb_localization.positioning.rig import Rig
 from twaa_uwb_localization.positioning.rows import Record, Records
 from twaa_uwb_localization.positioning.slots import link
-from twaa_uwb_localization.positioning.vectors import plus, turned, vector
+from twaa_uwb_localization.positioning.vectors import plus, row_of, turned, vector
 from twaa_uwb_localization.records import Floats
 
 GATE = 6.0  # sigmas
@@ -48,7 +48,7 @@ def update(belief: Belief, side: int, rig: Rig, rows: Records, surprise: Floats)
     for i in range(len(rows)):
         surprise[i] = math.inf
         if not rows[i].rejected and belief.slot_of[rows[i].anchor] >= 0:
-            surprise[i] = abs(_innovation(belief, rig, rows[i], mean))
+            surprise[i] = abs(_innovation(belief, side, rig, rows[i]))
     likelihood = 0.0
     while True:
         best = 0
@@ -57,7 +57,7 @@ def update(belief: Belief, side: int, rig: Rig, rows: Records, surprise: Floats)
         if not surprise[best] < math.inf:
             return likelihood
         row, surprise[best] = rows[best], math.inf
-        innovation, white = _innovation(belief, rig, row, mean), belief.noise[link(belief, rig, row)]
+        innovation, white = _innovation(belief, side, rig, row), belief.noise[link(belief, rig, row)]
         variance = kalman.project(covariance, slope, gain) + white + unmodelled
         score = innovation**2 / variance
         likelihood -= 0.5 * math.log(variance) + 2.5 * math.log1p(min(score, GATE**2) / 4)
@@ -71,17 +71,18 @@ def update(belief: Belief, side: int, rig: Rig, rows: Records, surprise: Floats)
 
 
 @inner
-def _innovation(belief: Belief, rig: Rig, row: Record, mean: Floats) -> float:
-    """Set the range's slope at the predicted state, and return what that linear model leaves of it."""
+def _innovation(belief: Belief, side: int, rig: Rig, row: Record) -> float:
+    """Set the range's slope, and return what a linear model about the predicted state leaves of it."""
     status, at, slope = belief.status[0], belief.scratch[0], belief.scratch[1]
     lag = 0.0 if status.at_once else row.time - status.time  # the state is at the round's end
-    origin = plus(vector(at), vector(at[VELOCITY:]), lag)
-    distance, away, swing = model.sight(row, rig, origin, known_yaw(at, status) + lag * at[YAW_RATE])
+    travel, yaw = vector(at[VELOCITY:]), known_yaw(at, status) + lag * at[YAW_RATE]
+    expected = model.sight(row, rig, plus(vector(at), travel, lag), yaw)[0]
+    distance, away, swing = model.sight(row, rig, plus(row_of(belief.viewpoint, side), travel, lag), yaw)
     kalman.fill(slope, 0.0)
     for axis in range(3):
         slope[axis], slope[VELOCITY + axis] = away[axis], lag * away[axis]
     slope[YAW], slope[YAW_RATE] = swing, lag * swing
-    measured = row.range + row.correction - distance + kalman.product(slope, at)
+    measured = row.range + row.correction - expected + kalman.product(slope, at)
 
     size = model.pattern_sigma(row)
     cos, sin, _ = turned(away, -at[YAW])
@@ -98,7 +99,7 @@ def _innovation(belief: Belief, rig: Rig, row: Record, mean: Floats) -> float:
         slope[first + LINKS + row.tag] = lasting * math.sqrt(1 - SHARED_BY_TAGS)
     for axis in range(3 if status.survey else 0):
         slope[first + status.stride - 3 + axis] = -away[axis]
-    return measured - kalman.product(slope, mean)
+    return measured - kalman.product(slope, belief.mean[side])
 
 
 @inner

@@ -62,7 +62,7 @@ def doubt(belief: Belief) -> float:
 def _exchange(belief: Belief, leader: int) -> None:
     """Copy the leader to the rival, and make `leader` the leader."""
     mean, covariance, seen = belief.mean, belief.covariance, belief.viewpoint
-    for i in range(3):
+    for i in range(seen.shape[1]):
         seen[LEADER, i], seen[RIVAL, i] = seen[leader, i], seen[LEADER, i]
     for i in range(mean.shape[1]):
         mean[LEADER, i], mean[RIVAL, i] = mean[leader, i], mean[LEADER, i]

@@ -26,6 +26,7 @@ SLACK = (
 )  # m of lasting range error in each pass: first the linearisation's own
 DETERMINED = 0.2  # m of horizontal sigma
 CAUTION = 1.5  # the filter takes its own path for better known than it is
+LEAST_BREADTH = 0.25  # m: from along one line, the layout could be bent or mirrored
 MOST_ANCHORS = 100
 
 
@@ -48,8 +49,10 @@ def survey(
     positions = rough
     for slack in SLACK:
         shift, covariance = (rough - positions).ravel(), np.diag(rough_sigma.ravel() ** 2)
+        path = []
         for body in site.bodies:
-            shift, covariance = _walk(run, body, settings, positions, shift, covariance, slack)
+            shift, covariance, places = _walk(run, body, settings, positions, shift, covariance, slack)
+            path += places
         positions = _aligned(positions + shift.reshape(-1, 3), rough, rough_sigma)
         progress()
 
@@ -62,6 +65,7 @@ def survey(
         )
     sigma = CAUTION * _sigma_of_layout(positions, covariance, learned)
     determined = np.hypot(sigma[:, 0], sigma[:, 1]) < DETERMINED
+    determined &= _breadth(np.concatenate(path)) > LEAST_BREADTH
     positions[~determined], sigma[~determined] = rough[~determined], rough_sigma[~determined]
     anchors = {
         name: Beacon(tuple(at.round(4).tolist()), tuple(spread.round(4).tolist()))
@@ -81,8 +85,8 @@ def _walk(
     shift: Floats,
     covariance: Floats,
     slack: float,
-) -> tuple[Floats, Floats]:
-    """The anchors' displacements from `positions`, and their covariance, after one body's walk."""
+) -> tuple[Floats, Floats, list[Floats]]:
+    """The anchors' displacements from `positions` and their covariance after one body's walk; and its path."""
     solver = Solver(run.site, body, settings)
     solver.rig = solver.rig._replace(anchors=positions)
     solver.belief = belief = make_belief(solver.rig, survey=True)
@@ -90,10 +94,17 @@ def _walk(
     block = np.ix_(states, states)
     for side in range(2):
         belief.mean[side, states], belief.covariance[side][block] = shift, covariance
+    path = []
     for rows, bearings in Feed(run, body):
         rows["variance"] = slack**2
-        solver.add(rows, bearings)
-    return belief.mean[LEADER, states], belief.covariance[LEADER][block]
+        path.append(solver.add(rows, bearings).fixes["position"][:, :2].copy())
+    return belief.mean[LEADER, states], belief.covariance[LEADER][block], path
+
+
+def _breadth(path: Floats) -> float:
+    """The spread of the path across its main direction."""
+    path = path[np.isfinite(path[:, 0])]
+    return float(np.linalg.svd(path - path.mean(axis=0), compute_uv=False)[-1] / np.sqrt(len(path)))
 
 
 def _aligned(positions: Floats, rough: Floats, sigma: Floats) -> Floats:
