@@ -53,4 +53,5 @@ jobs:
         run: |
           source install/setup.bash && source /opt/twaa-venv/bin/activate
           python3 -c "import launch_ros"
-          cd src/twaa_uwb_localization && PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python3 -m pytest
+          cd src/twaa_uwb_localization && pip install -r requirements.txt evo
+          PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python3 -m pytest

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 import pytest
 from geometry_msgs.msg import PoseWithCovarianceStamped
@@ -13,7 +14,8 @@ from twaa_uwb_localization.msg import Bearing, Ranges
 from twaa_uwb_localization.files.bags import Bag
 from twaa_uwb_localization.share import share_folder
 
-pytest.importorskip("launch_ros", reason="needs a full ROS 2 install")
+# Not imported here: `launch` changes how every later logger in the process behaves.
+pytestmark = pytest.mark.skipif(not find_spec("launch_ros"), reason="needs a full ROS 2 install")
 
 # What `ros2 launch FILE NAME:=VALUE ...` does.
 LAUNCH = """
