@@ -14,10 +14,12 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 @cache
-def _cache_folder(package: Path) -> str:
-    """Numba misses changes to a callee in another file, so each version of the code gets a folder."""
-    sources = [path.read_bytes() for path in sorted(package.glob("*.py"))]
+def _cache_folder() -> str:
+    """Numba misses changes in the other files that a function draws on, so each version gets a folder."""
+    package = Path(__file__).parent
+    sources = (path.read_bytes() for path in sorted(package.glob("*/*.py")))
     digest = sha256(b"".join(source for source in sources if b".compiled import" in source))
+    digest.update(b"".join(path.read_bytes() for path in sorted(package.glob("*.py"))))
     return str(user_cache_path("twaa_uwb_localization") / digest.hexdigest()[:16])
 
 
@@ -25,7 +27,7 @@ def compiled(function: F) -> F:
     """Compile on first use and cache on disk. NUMBA_DISABLE_JIT=1 runs it as plain Python."""
     untyped: Any = numba
     config, chosen = untyped.config, untyped.config.CACHE_DIR
-    config.CACHE_DIR = _cache_folder(Path(function.__code__.co_filename).parent)
+    config.CACHE_DIR = _cache_folder()
     try:
         return cast(F, untyped.njit(cache=True, error_model="numpy", no_cfunc_wrapper=True)(function))
     finally:

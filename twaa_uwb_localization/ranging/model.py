@@ -89,6 +89,10 @@ class SiteModel:
 
         # Tables with a row for each tag and a column for each anchor.
         by_anchor = np.array([anchors[name]["offset"] if name in anchors else 0.0 for name in site.anchors])
+        if self.method == "pattern":
+            by_anchor[self.moved] *= _own_share(
+                [anchor["offset"] for anchor in anchors.values()], about["variance"]
+            )
         by_tag = np.array([tags[name]["offset"] if name in tags else 0.0 for name in own_tags])
         stranger = (self.tag_index == len(tags))[:, None] | (self.spot_index == len(spots))
         self.offsets = about["common_offset"] + by_tag[:, None] + by_anchor
@@ -105,3 +109,8 @@ class SiteModel:
         if self.moved.any() and self.method == "pattern":
             names = ", ".join(name for name, moved in zip(site.anchors, self.moved, strict=True) if moved)
             self.notices.append(f"{names} moved since calibration: dropping what depended on place")
+
+
+def _own_share(offsets: list[float], variance: float) -> float:
+    """How much of the anchors' differences is their own. The rest came from where they stood."""
+    return max(0.0, 1 - variance / 4 / max(float(np.var(offsets)), 1e-9))
