@@ -27,7 +27,7 @@ STEPS = {
     "tracker, pattern": ("pattern", LocateSettings(), False),
     "smoothed, pattern": ("pattern", LocateSettings(), True),
 }
-DETAILED = ("tracker, pattern", "tracker, no model")
+PEERS = ("SciPy", "expert")
 
 
 @dataclass(frozen=True)
@@ -57,31 +57,33 @@ def measure(folder: Path, case: Case) -> dict[str, Score]:
     return scores
 
 
-def report(results: dict[str, dict[str, Score]]) -> None:
-    def gain(name: str, over: str) -> str:
+def print_steps(results: dict[Case, dict[str, Score]]) -> None:
+    def gain(name: str, over: str, cases: list[Case]) -> str:
         return (
-            f"{geometric_mean([scores[over].rmse / scores[name].rmse for scores in results.values()]):.2f}x"
+            f"{geometric_mean([results[case][over].rmse / results[case][name].rmse for case in cases]):.2f}x"
         )
 
+    groups = (list(results), [case for case in results if case.held_out])
+    rows = [
+        [name, *(gain(name, peer, cases) for peer in PEERS for cases in groups)] for name in (*PEERS, *STEPS)
+    ]
+    header = [f"over {peer}, {group}" for peer in PEERS for group in ("all", "held out")]
+    print(Table(["step", *header], rows), end="\n\n")
+
+
+def print_cases(results: dict[Case, dict[str, Score]], name: str, beside: tuple[str, ...]) -> None:
     rows = [
         [
-            name,
-            *(f"{scores[name].rmse:.3f}" for scores in results.values()),
-            gain(name, "SciPy"),
-            gain(name, "expert"),
+            case.name + ("" if case.held_out else " (tuned)"),
+            *(f"{scores[step].rmse:.3f}" for step in (*beside, name)),
+            f"{scores[name].height:.2f}",
+            *map(percent, (*scores[name].inside, scores[name].fixed)),
         ]
-        for name in ("SciPy", "expert", *STEPS)
+        for case, scores in results.items()
     ]
-    print(Table(["RMSE, m", *results, "over SciPy", "over expert"], rows), end="\n\n")
-    for name in DETAILED:
-        chosen = {run: scores[name] for run, scores in results.items()}
-        rows = [
-            [run, *map(percent, (*score.inside, score.fixed)), f"{score.height:.2f}"]
-            for run, score in chosen.items()
-        ]
-        pooled = np.nanmean([score.inside for score in chosen.values()], axis=0)
-        rows.append(["pooled", *map(percent, pooled), "", ""])
-        print(Table([name, "x in 95%", "y in 95%", "z in 95%", "fixed", "height RMSE"], rows), end="\n\n")
+    pooled = np.nanmean([scores[name].inside for scores in results.values()], axis=0)
+    rows.append(["pooled", *[""] * (len(beside) + 2), *map(percent, pooled), ""])
+    print(Table(["RMSE, m", *beside, name, "height", "x in 95%", "y", "z", "fixed"], rows), end="\n\n")
 
 
 if __name__ == "__main__":
@@ -89,6 +91,7 @@ if __name__ == "__main__":
     parser.add_argument("recordings", type=Path, help="the folder of public recordings")
     folder = parser.parse_args().recordings
     logging.disable(logging.WARNING)
-    for held_out, title in ((True, "Held-out cases"), (False, "Cases on which the defaults were chosen")):
-        print(title, end="\n\n")
-        report({case.name: measure(folder, case) for case in CASES if case.held_out == held_out})
+    results = {case: measure(folder, case) for case in CASES}
+    print_steps(results)
+    print_cases(results, "tracker, pattern", (*PEERS, "tracker, offsets"))
+    print_cases(results, "tracker, no model", ("SciPy", "ls, no model", "tracker, no model, no learning"))

@@ -200,3 +200,10 @@ def test_a_truth_on_another_clock_is_refused():
         calibrate(
             [replace(run, truth={"robot": replace(run.truth["robot"], time=run.truth["robot"].time + 1000)})]
         )
+
+
+def test_a_truth_in_another_frame_is_refused():
+    run = walk(SITE, loops(60))
+    shifted = replace(run.truth["robot"], position=run.truth["robot"].position[:, [1, 0, 2]])
+    with pytest.raises(InputError, match="site's frame"):
+        calibrate([replace(run, truth={"robot": shifted})])

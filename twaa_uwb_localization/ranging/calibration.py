@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.learning.graph import Graph, Network
 from twaa_uwb_localization.ranging.features import (
     AZIMUTH_DOUBT,
@@ -24,6 +25,7 @@ from twaa_uwb_localization.records import Bools, Floats, Run
 
 STRETCHES = 5
 CARRIED = 0.5  # at most: a moved anchor also points its own antenna another way, which no run has shown
+WORST_SIGMA = 0.6  # m, after the offsets
 STEPS = STRETCHES + 2  # calls of `progress`
 
 
@@ -49,6 +51,11 @@ def calibrate(
     walks, settings = Walks(runs), settings or CalibrationSettings()
     samples, everything = walks.samples, np.ones(len(walks.samples), bool)
     offsets = fit_offsets(walks, everything)
+    if offsets.variance > WORST_SIGMA**2:
+        raise InputError(
+            f"the ranges scatter by {offsets.variance**0.5:.1f} m round the truth: check that the truth "
+            "is in the site's frame and on the ranges' clock"
+        )
     beyond = beyond_offsets(walks.samples, offsets)
     estimated = walks.estimated_features(offsets_network(offsets, walks.places))
     progress()
