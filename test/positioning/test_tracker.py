@@ -162,6 +162,16 @@ def test_an_unknown_yaw_puts_the_lever_arm_in_the_covariance(method, caplog):
     assert "heading is unknown" in caplog.text
 
 
+def test_a_moved_anchor_is_named_though_its_ranges_are_not_rejected(caplog):
+    anchors = [*SPREAD, (0, 2.5, 1.5), (6, 2.5, 1.5)]
+    run = walk(site_of(anchors), loops(60), 0.03, 0.2)
+    located(run)
+    assert "anchor" not in caplog.text
+    located(replace(run, site=site_of([*anchors[:7], (6.5, 2.5, 1.5)])))
+    assert "anchor A7" in caplog.text
+    assert "has it moved?" in caplog.text
+
+
 def test_unknown_ids_are_named(caplog):
     run = run_of(site_of(SPREAD), [SPREAD_RANGES] * 3)
     fixes = located(replace(run, site=site_of(SPREAD[:5])))

@@ -2,19 +2,24 @@
 
 import numpy as np
 
-from twaa_uwb_localization.compiled import compiled
-from twaa_uwb_localization.positioning.rows import Records, blank_ranges
+from twaa_uwb_localization.compiled import compiled, inner
+from twaa_uwb_localization.positioning.least_squares import DETOUR
+from twaa_uwb_localization.positioning.range_model import ranges_used, sight
+from twaa_uwb_localization.positioning.rig import Rig, make_rig
+from twaa_uwb_localization.positioning.rows import Record, Records, blank_ranges
 from twaa_uwb_localization.positioning.settings import RangeSettings
 from twaa_uwb_localization.positioning.solver import Solution, Solver
+from twaa_uwb_localization.positioning.vectors import vector
 from twaa_uwb_localization.positioning.verdict import NO_FIX
 from twaa_uwb_localization.records import CorrectionLevel, FixStatus, Floats
 from twaa_uwb_localization.site import Site
 
 UNITS = {"millimetres": 0.001, "centimetres": 0.01, "inches": 0.0254, "feet": 0.3048}
 OFTEN = 0.3
+FAR_OFF, TIMES_USUAL = 0.25, 3.0  # an anchor's RMS misfit in metres, and against the median anchor's
 FEW = 5  # ranges: too few to judge an anchor by
 
-_HEARD, _REJECTED, _JUDGED, _RESIDUAL, _OFFSET_ONLY = range(5)
+_HEARD, _REJECTED, _OFFSET_ONLY, _JUDGED, _MISFIT, _SQUARES = range(6)
 _NO_HEADING = len(FixStatus)  # counted after the statuses
 _OFFSET = int(CorrectionLevel.OFFSET)
 
@@ -23,14 +28,16 @@ class Health:
     """Sums since the start, or since `clear`."""
 
     def __init__(self, site: Site, body: str) -> None:
-        self._site, self._body = site, body
-        self._anchors = np.zeros((len(site.anchors), 5))
+        self._site, self._body, self._rig = site, body, make_rig(site, body, RangeSettings())
+        self._anchors = np.zeros((len(site.anchors), 6))
         self._statuses = np.zeros(len(FixStatus) + 1)
         self._unsolved = blank_ranges(64)  # the latest round with no fix
         self._unsolved_count = 0
 
     def record(self, solution: Solution) -> None:
-        count = _tally(solution.fixes, solution.rows, self._anchors, self._statuses, self._unsolved)
+        count = _tally(
+            self._rig, solution.fixes, solution.rows, self._anchors, self._statuses, self._unsolved
+        )
         self._unsolved_count = count or self._unsolved_count
 
     def clear(self) -> None:
@@ -71,17 +78,23 @@ class Health:
                 f"{share[FixStatus.POOR_GEOMETRY]:.0%} of fixes have poor geometry: "
                 "spread the anchors round the area"
             )
-        for name, (heard, rejected, judged, residual, _) in zip(
-            self._site.anchors, self._anchors, strict=True
-        ):
-            if heard >= FEW and rejected > OFTEN * heard:
-                mean = (
-                    f", {residual / judged:+.2f} m off on average: is it blocked, or has it moved?"
-                    if judged
-                    else ""
-                )
-                found.append(f"anchor {name}: {rejected / heard:.0%} of ranges rejected{mean}")
-        return found
+        return found + self._suspect_anchors()
+
+    def _suspect_anchors(self) -> list[str]:
+        heard, rejected, _, judged, misfit, squares = self._anchors.T
+        mean, spread = misfit / np.maximum(judged, 1), np.sqrt(squares / np.maximum(judged, 1))
+        usual = np.median(spread[judged > 0]) if judged.any() else 0.0
+        suspect = (heard >= FEW) & ((rejected > OFTEN * heard) | (spread > max(FAR_OFF, TIMES_USUAL * usual)))
+        return [
+            f"anchor {name}: {rejected[i] / heard[i]:.0%} of ranges rejected"
+            + (
+                f", {mean[i]:+.2f} m off on average ({spread[i]:.2f} m RMS): is it blocked, or has it moved?"
+                if judged[i]
+                else ""
+            )
+            for i, name in enumerate(self._site.anchors)
+            if suspect[i]
+        ]
 
     def notices(self) -> list[str]:
         """What was left out of the result, one line each."""
@@ -132,21 +145,42 @@ class Health:
 
 
 @compiled
-def _tally(fixes: Records, rows: Records, anchors: Floats, statuses: Floats, unsolved: Records) -> int:
+def _tally(
+    rig: Rig, fixes: Records, rows: Records, anchors: Floats, statuses: Floats, unsolved: Records
+) -> int:
+    """Returns the size of the last round with no fix, which is copied to `unsolved`; 0 for none."""
     start = count = 0
     for fix in fixes:
+        members, start = rows[start : fix.end], fix.end
         statuses[fix.status] += 1
-        statuses[_NO_HEADING] += fix.status != NO_FIX and np.isnan(fix.yaw)
+        for row in members:
+            anchors[row.anchor, _HEARD] += 1
+            anchors[row.anchor, _REJECTED] += row.rejected
+            anchors[row.anchor, _OFFSET_ONLY] += row.level == _OFFSET
         if fix.status == NO_FIX:
-            count = min(fix.end - start, len(unsolved))
+            count = min(len(members), len(unsolved))
             for i in range(count):
-                unsolved[i] = rows[start + i]
-        start = fix.end
-    for row in rows:
-        anchors[row.anchor, _HEARD] += 1
-        anchors[row.anchor, _REJECTED] += row.rejected
-        anchors[row.anchor, _OFFSET_ONLY] += row.level == _OFFSET
-        if row.rejected and np.isfinite(row.residual):
-            anchors[row.anchor, _JUDGED] += 1
-            anchors[row.anchor, _RESIDUAL] += row.residual
+                unsolved[i] = members[i]
+        else:
+            statuses[_NO_HEADING] += np.isnan(fix.yaw)
+            _add_misfits(rig, fix, members, anchors)
     return count
+
+
+@inner
+def _add_misfits(rig: Rig, fix: Record, rows: Records, anchors: Floats) -> None:
+    """Each range against the bare geometry: the tracker's own residuals would hide what it has learned."""
+    common, used = 0.0, ranges_used(rows)
+    for row in rows:
+        common += 0.0 if row.rejected else _excess(rig, fix, row) / used
+    for row in rows:
+        misfit = _excess(rig, fix, row) - common
+        if row.range > 0 and abs(misfit) < DETOUR:
+            anchors[row.anchor, _JUDGED] += 1
+            anchors[row.anchor, _MISFIT] += misfit
+            anchors[row.anchor, _SQUARES] += misfit**2
+
+
+@inner
+def _excess(rig: Rig, fix: Record, row: Record) -> float:
+    return row.range + row.correction - sight(row, rig, vector(fix.position), fix.yaw)[0]
