@@ -106,7 +106,7 @@ def test_a_blocked_path_is_rejected_and_named(method, clear_rounds, caplog):
     fixes = located(run_of(site_of(SPREAD), rounds), method=method)
     assert np.linalg.norm(fixes.position - TAG, axis=1).max() < 0.05
     assert "anchor A2" in caplog.text
-    assert "+1.50 m off" in caplog.text
+    assert f"+{1.5 * (1 - clear_rounds / 300):.2f} m off" in caplog.text
 
 
 def test_poor_geometry_has_large_sigmas_and_a_warning(method, caplog):
