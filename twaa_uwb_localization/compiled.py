@@ -1,5 +1,6 @@
 """Numba for the few loops that run once per sample, where NumPy's call overhead would dominate."""
 
+import logging
 from collections.abc import Callable
 from functools import cache
 from hashlib import sha256
@@ -7,10 +8,28 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.extending import register_jitable
 from platformdirs import user_cache_path
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _Announcer(event.Listener):
+    """Explains the pause, which comes only when the cache does not have a function."""
+
+    said = False
+
+    def on_start(self, compiling: Any) -> None:
+        if not self.said and compiling.data["dispatcher"].py_func.__module__.startswith(__package__):
+            self.said = True
+            logging.getLogger(__name__).info("compiling on first use, which takes up to a minute")
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 @cache

@@ -41,6 +41,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             module.add_arguments(command)
     args = parser.parse_args(words)
     logging.basicConfig(format="twaa-uwb: %(message)s")
+    if sys.stderr.isatty():
+        logging.getLogger("twaa_uwb_localization").setLevel(logging.INFO)
     try:
         module.run(args)
     except (InputError, OSError) as error:
