@@ -1,7 +1,7 @@
 """Bayesian linear regression with one prior variance per group of weights, set by marginal likelihood."""
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_solve
 from scipy.linalg.lapack import dtrtri
 
 from twaa_uwb_localization.records import Floats, Ints
@@ -19,7 +19,8 @@ class Regression:
         """The posterior mean. A weight whose prior variance is zero stays zero."""
         active, factor = self._factor(prior)
         weights = np.zeros(len(prior))
-        weights[active] = cho_solve((factor, True), self._moment[active], check_finite=False)
+        if len(active):
+            weights[active] = cho_solve((factor, True), self._moment[active], check_finite=False)
         return weights
 
     def refine(self, prior: Floats, group: Ints, most: Floats, steps: int) -> Floats:
@@ -43,8 +44,8 @@ class Regression:
     def _factor(self, prior: Floats) -> tuple[Ints, Floats]:
         active = np.flatnonzero(prior > 1e-12)
         precision = self._gram[np.ix_(active, active)] + np.diag(1 / prior[active])
-        return active, cho_factor(precision, lower=True, check_finite=False)[0]
+        return active, np.linalg.cholesky(precision)
 
     def _inverse_root(self, prior: Floats) -> tuple[Ints, Floats]:
         active, factor = self._factor(prior)
-        return active, np.tril(dtrtri(factor, lower=True)[0]) if len(active) else factor
+        return active, dtrtri(factor, lower=True)[0] if len(active) else factor
