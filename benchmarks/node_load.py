@@ -119,6 +119,16 @@ class Bench:
                 heard[name] += 1
                 self.reports[name] = {item.key: item.value for item in report.status[0].values}
 
+    def await_matches(self):
+        """A message sent before its publisher has discovered the reader is lost."""
+        self.await_reports(2)
+        while not (
+            all(publisher.get_subscription_count() for publisher in self.inputs.values())
+            and self.reports["doa_node"]["subscribers bearing"] == "2"
+            and self.reports["ranging_node"]["subscribers ranges_corrected"] == "1"
+        ):
+            self.await_reports(1)
+
     def read_poses(self):
         """A pose leaves when the solver hands it to the middleware, which stamps it then."""
         for subscription in self.poses.values():
@@ -184,7 +194,7 @@ def measure(case):
     site = crowd(case.bodies)
     lap = script(case, site)
     with running(site) as bench:
-        bench.await_reports(2)
+        bench.await_matches()
         gc.collect()
         gc.disable()
         before, began = list(map(cpu_seconds, bench.processes)), time.monotonic()

@@ -21,6 +21,7 @@ from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.qos import QoSProfile
 from rclpy.signals import SignalHandlerOptions
+from rclpy.subscription import Subscription
 from rclpy.task import Future
 from rclpy.timer import Timer
 
@@ -78,6 +79,7 @@ class BaseNode(Node):
         max_delay = self.read_settings(QueueSettings).max_delay * 1e9 if drops else math.inf
         counts, received = self.health.counts, f"received {topic}"
         counts[received] += 0
+        subscription: Subscription
         expected = math.inf  # sequence number; it tells nothing where several publishers take turns
 
         @self._for_executor
@@ -125,6 +127,9 @@ class BaseNode(Node):
                     return
                 self.warn(f"type of {topic}", f"cannot use {name}: it is a {publisher.topic_type}")
 
+        self.health.counts[f"received {topic}"] += (
+            0  # a source that waits for this node counts it as a reader
+        )
         timer = self.every(0.2, look)
 
     def now(self) -> float:
@@ -173,6 +178,9 @@ class BaseNode(Node):
 
     def _report(self) -> None:
         self.diagnose()
+        for publisher in self.publishers:
+            if "/" not in publisher.topic:  # not the bodies' topics, of which there may be hundreds
+                self.health.values[f"subscribers {publisher.topic}"] = publisher.get_subscription_count()
         status = self.health.status(f"{self.get_fully_qualified_name().lstrip('/')}: status")
         report = DiagnosticArray(status=[status])
         report.header.stamp = self.get_clock().now().to_msg()

@@ -17,7 +17,7 @@ from twaa_uwb_localization.transforms import CLOCK_JUMP
 
 TICK = 0.005  # s
 LONGEST_PAUSE = 60.0  # s; a longer gap in a bag is skipped
-REPORTS_AWAITED = 2  # a second after the last node is up, they have all discovered each other
+MOST_REPORTS = 15  # from each node; with remapped topics, the matches may never add up
 
 
 class Event(NamedTuple):
@@ -36,6 +36,7 @@ class SourceNode(BaseNode):
         prefix = self.get_namespace().strip("/")
         self._awaited = [f"{prefix}/{node}".lstrip("/") for node in names(settings.wait_for)]
         self._reports: Counter[str] = Counter()
+        self._latest: dict[str, dict[str, str]] = {}  # each awaited node's values
         self._clock_out: Publisher | None = None
         self._events: Iterator[Event] = iter(())
         self._next: Event | None = None
@@ -56,14 +57,31 @@ class SourceNode(BaseNode):
         self.health.values["waiting for"] = ", ".join(self._absent()) or "nothing"
 
     def _absent(self) -> list[str]:
-        return [node for node in self._awaited if self._reports[node] < REPORTS_AWAITED]
+        return [node for node in self._awaited if not self._reports[node]]
+
+    def _all_matched(self) -> bool:
+        """Whether each publisher knows all its readers. Until it does, they lose what it sends."""
+        readers: Counter[str] = Counter()
+        matches = [(item.topic_name, item.get_subscription_count()) for item in self.publishers]
+        for values in self._latest.values():
+            for key, value in values.items():
+                match key.split():
+                    case ["received", topic]:
+                        readers[self.resolve_topic_name(topic)] += 1
+                    case ["subscribers", topic]:
+                        matches.append((self.resolve_topic_name(topic), int(value)))
+        waited_long = all(count >= MOST_REPORTS for count in self._reports.values())
+        return waited_long or all(count >= readers[topic] for topic, count in matches)
 
     def _on_report(self, report: DiagnosticArray) -> None:
-        senders = {status.name.partition(":")[0] for status in report.status}
-        self._reports.update(senders.intersection(self._awaited))
+        for status in report.status:
+            if (node := status.name.partition(":")[0]) in self._awaited:
+                self._reports[node] += 1
+                self._latest[node] = {item.key: item.value for item in status.values}
 
     def _start_if_ready(self) -> None:
-        if not self._absent() and (self._clock_out or self.now()):  # simulated time reads 0 until it starts
+        has_time = self._clock_out or self.now()  # simulated time reads 0 until it starts
+        if has_time and not self._absent() and self._all_matched():
             self._starter.cancel()
             self.get_logger().info(STARTED)
             self._restart()
