@@ -30,6 +30,8 @@ def test_position_heading_and_bearing_follow_the_truth(graph):
     for name, own in readers.items():
         graph.start(name, site=DEMO_SITE, use_sim_time=True, **PATIENT, **own)
     graph.start("sim_node", site=DEMO_SITE, publish_clock=True, rate=2, wait_for=",".join(readers))
+    graph.wait(lambda: fixes and truth and bearings and true_bearings)
+    fixes.clear()  # the probe may have been connected to the truth a little later
     graph.wait(lambda: len(fixes) >= 200 and time_of(truth[-1]) > time_of(fixes[199]))
 
     settled = fixes[40:200]

@@ -67,7 +67,7 @@ def test_the_direction_half_runs_alone(graph):
     bearings = graph.listen(Bearing, "bearing")
     with launched(graph, "simulation", uwb=False):
         graph.wait(lambda: any(bearing.status == Bearing.TRACKING for bearing in bearings))
-        assert node_names(graph) == {"sim_node", "doa_node", "marker_node"}
+        graph.wait(lambda: node_names(graph) == {"sim_node", "doa_node", "marker_node"})
 
 
 def test_the_position_half_runs_in_a_robots_stack(graph, tmp_path):
