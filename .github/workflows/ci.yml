@@ -33,7 +33,7 @@ jobs:
       - uses: actions/checkout@v4
         with:
           path: src/twaa_uwb_localization
-      # These are the steps of docs/install.md.
+      # These are the steps of the README.
       - name: Install the dependencies
         run: |
           source /opt/ros/jazzy/setup.bash

@@ -44,7 +44,7 @@ class Regression:
     def _factor(self, prior: Floats) -> tuple[Ints, Floats]:
         active = np.flatnonzero(prior > 1e-12)
         precision = self._gram[np.ix_(active, active)] + np.diag(1 / prior[active])
-        return active, np.linalg.cholesky(precision)
+        return active, np.linalg.cholesky(precision).astype(float, copy=False)
 
     def _inverse_root(self, prior: Floats) -> tuple[Ints, Floats]:
         active, factor = self._factor(prior)

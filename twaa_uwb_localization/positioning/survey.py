@@ -86,7 +86,7 @@ def _walk(
     covariance: Floats,
     slack: float,
 ) -> tuple[Floats, Floats, list[Floats]]:
-    """The anchors' displacements from `positions` and their covariance after one body's walk; and its path."""
+    """The anchors' displacements and their covariance after one body's walk; and its path."""
     solver = Solver(run.site, body, settings)
     solver.rig = solver.rig._replace(anchors=positions)
     solver.belief = belief = make_belief(solver.rig, survey=True)

@@ -1,0 +1,53 @@
+"""Rules that hold across the whole repository."""
+
+import ast
+import re
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+NAME = "twaa_uwb_localization"
+LAYERS = [
+    ["learning", "positioning"],
+    ["ranging"],
+    ["devices", "doa", "sim", "pipeline"],
+    ["evaluation", "files"],
+    ["cli", "nodes", "__main__"],
+]
+LAYER_OF = {part: layer for layer, parts in enumerate(LAYERS, 1) for part in parts}
+
+
+def imports():
+    """Each module's part of the package, with every module that it names."""
+    for path in (ROOT / NAME).rglob("*.py"):
+        part = path.relative_to(ROOT / NAME).with_suffix("").parts[0]
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                yield from ((part, alias.name.split(".")) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield from ((part, [*node.module.split("."), alias.name]) for alias in node.names)
+
+
+def test_imports_run_one_way():
+    edges = {(part, module[1]) for part, module in imports() if module[0] == NAME and module[1:2] != [part]}
+    assert ("nodes", "positioning") in edges
+    assert not [(part, used) for part, used in edges if LAYER_OF.get(used, 0) > LAYER_OF.get(part, 0)]
+    order = TopologicalSorter()
+    for part, used in edges:
+        order.add(part, used)
+    order.prepare()  # raises on a cycle
+
+
+def test_only_the_nodes_import_rclpy():
+    assert {part for part, module in imports() if module[0] == "rclpy"} == {"nodes"}
+
+
+def test_the_manuals_links_lead_somewhere():
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("models/*.md"), *ROOT.glob("docs/**/*.md")]
+    for page in pages:
+        for target, section in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            linked = page.parent / target if target else page
+            assert linked.exists(), f"{page.name}: {target}"
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE) if section else []
+            anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+            assert not section or section in anchors, f"{page.name}: {target}#{section}"
