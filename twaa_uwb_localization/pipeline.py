@@ -40,10 +40,17 @@ def locate(
     settings = settings or LocateSettings()
     if smooth and settings.method != "tracker":
         raise InputError("smoothing needs the tracker: ls solves each round alone")
+    if model and settings.correction != "model":
+        log.warning("the model is not used, since the correction is %s", settings.correction)
     check_ids(run)
-    findings, located = [], False
+    findings: list[str] = []
+    notices: list[str] = []
+    located = False
     for body in run.site.bodies:
         feed, health = Feed(run, body), Health(run.site, body)
+        if not len(feed):
+            notices.append(f"{body}: no ranges from its tags")
+            continue
         stage = RangingStage(run.site, body, model, settings)
         solver = Solver(run.site, body, settings, settings.method)
         smoother = Smoother(feed, solver) if smooth else None
@@ -59,12 +66,14 @@ def locate(
                 _as_fixes(body, fixes) for fixes in smoother.fixes(lambda count: progress(count // 2))
             )
         located |= health.located
-        notes = [*health.findings(), *health.notices()] if len(feed) else ["no ranges from its tags"]
-        findings += [f"{body}: {note}" for note in [*notes, *(stage.model.notices if stage.model else [])]]
+        findings += [f"{body}: {finding}" for finding in health.findings()]
+        notices += [
+            f"{body}: {note}" for note in health.notices() + (stage.model.notices if stage.model else [])
+        ]
     if not located:
-        raise InputError("; ".join(findings))
-    for finding in findings:
-        log.warning("%s", finding)
+        raise InputError("; ".join(findings or notices))
+    for line in findings + notices:
+        log.warning("%s", line)
 
 
 def locate_all(run: Run, *args: Any, **options: Any) -> dict[str, Fixes]:

@@ -88,3 +88,8 @@ def test_real_anchors_in_a_line_are_ambiguous(recordings, tmp_path, method):
         FixStatus.AMBIGUOUS,
         FixStatus.NO_FIX,
     }
+
+
+def test_the_report_never_replaces_the_model(folder, capsys):
+    assert command("calibrate", folder / "run", "--out", folder / "model.html") == 1
+    assert "would both be" in capsys.readouterr().err

@@ -48,6 +48,13 @@ def test_two_tags_give_the_yaw(method, limit):
     assert np.mean(np.abs(yaw_error(fixes, truth)) < 1.96 * fixes.yaw_sigma) > 0.9
 
 
+def test_many_tags_share_the_trackers_states():
+    truth, arms = loops(10), [(0.3 * np.cos(turn), 0.3 * np.sin(turn), 0) for turn in range(12)]
+    fixes = located(walk(site_of(SPREAD, arms=arms), truth, 0.03, oriented=False))
+    assert rms(yaw_error(fixes, truth)) < 0.03
+    assert rms(fixes.position - truth.position) < 0.03
+
+
 @pytest.mark.parametrize("behind", [False, True])
 def test_bearings_give_the_yaw_of_a_body_that_does_not_face_its_travel(behind):
     truth = loops(60)

@@ -38,7 +38,9 @@ def run(args: Namespace) -> None:
     if without:
         raise InputError(f"no truth in {', '.join(without)}: give one with --truth, or leave that run out")
     report = args.report or args.out.with_suffix(".html")
-    check_output(report, [*inputs, args.out])
+    check_output(report, inputs)
+    if report.resolve() == args.out.resolve():
+        raise InputError(f"the model and its report would both be {report}: end the model's name in .onnx")
     _with_truth(runs, settings, args.out, report)
 
 

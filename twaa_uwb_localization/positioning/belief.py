@@ -31,7 +31,7 @@ TAGS = 14  # each tag's offset; the array's lasting bearing error, and each gate
 OFFSET, SHARED, LINKS = 0, 1, 2
 
 MOST_SLOTS = 32  # in a larger site, anchors that have fallen silent make room
-MOST_GATEWAYS = 8  # further ones share a state
+MOST_GATEWAYS, MOST_LINKS = 8, 4  # further gateways, and further tags, share these lasting errors
 
 _STATUS = np.dtype(
     [
@@ -48,6 +48,9 @@ _STATUS = np.dtype(
         ("yaw_seen_at", "f8"),  # the last bearing or orientation
         ("orientation_status", "i8"),
         ("given_yaw", "f8"),
+        ("facing", "f8"),  # the yaw of the pattern's directions
+        ("turned_to", "f8"),  # the yaw after the last real turn, and the time since
+        ("since_turn", "f8"),
         ("crab", "f8"),  # mean square of the angle between the body's axis and its travel
         ("leg_time", "f8"),  # when and where the current leg began, in odometry and in the site
         ("leg_odometry", "f8", 2),
@@ -85,9 +88,9 @@ def make_belief(rig: Rig, survey: bool = False) -> Belief:
     status = np.zeros(1, _STATUS)
     status["time"] = status["heard_at"] = status["leg_time"] = -np.inf
     status["spread"], status["crab"], status["survey"] = 1.0, 0.3, survey
-    status["links"] = links = tags if tags > 1 else 0
-    status["gateways"] = TAGS + links
-    status["slots"] = first = TAGS + links + min(len(rig.gateways), MOST_GATEWAYS) + bool(len(rig.gateways))
+    status["links"] = links = min(tags, MOST_LINKS) if tags > 1 else 0
+    status["gateways"] = gateways = TAGS + (tags if tags > 1 else 0)
+    status["slots"] = first = gateways + min(len(rig.gateways), MOST_GATEWAYS) + bool(len(rig.gateways))
     status["stride"] = stride = LINKS + links + (3 if survey else 0)
     size = first + slots * stride
     recent = blank_ranges(slots * tags)
@@ -131,7 +134,7 @@ def learned_offsets(belief: Belief) -> tuple[Floats, Floats, Floats, float]:
     status, mean, covariance = belief.status[0], belief.mean[LEADER], belief.covariance[LEADER]
     shared = np.zeros(len(mean))  # what every range has: the common offset and the tags' mean
     shared[COMMON] = status["common_sigma"]
-    shared[TAGS : status["gateways"]] = 1 / max(status["links"], 1)
+    shared[TAGS : status["gateways"]] = 1 / max(status["gateways"] - TAGS, 1)
     offset, variance = (belief.offsets + np.array([shared @ mean, shared @ covariance @ shared])).T
     for anchor in np.flatnonzero(belief.slot_of >= 0):
         whole = shared.copy()

@@ -81,19 +81,18 @@ def _tracked_bearings(run: Run, body: str) -> Records:
     heard, site = run.bearings, run.site
     if heard is None:
         return np.empty(0, BEARING)
-    names, codes = np.unique(heard.gateway, return_inverse=True)
-    gateways = list(site.gateways)
-    gateway = _indices([name or (gateways[0] if len(gateways) == 1 else "") for name in names], gateways)[
-        codes
-    ]
     own = (heard.body == body) | ((heard.body == "") & (len(site.bodies) == 1))
-    tracked = own & (heard.status == BearingStatus.TRACKING) & np.isfinite(heard.angle)
-    if (strange := np.unique(heard.gateway[tracked & (gateway < 0)])).size:
-        log.warning("skipping bearings: the site has no gateway %s", _listed(strange.tolist()))
-    members = np.flatnonzero(tracked & (gateway >= 0))
+    members = np.flatnonzero(own & (heard.status == BearingStatus.TRACKING) & np.isfinite(heard.angle))
     members = members[np.argsort(heard.time[members], kind="stable")]
+    names, codes = np.unique(heard.gateway[members], return_inverse=True)
+    gateways = list(site.gateways)
+    known = _indices([name or (gateways[0] if len(gateways) == 1 else "") for name in names], gateways)
+    if (known < 0).any():
+        log.warning("skipping bearings: the site has no gateway %s", _listed(names[known < 0].tolist()))
+    gateway = known[codes]
+    members, gateway = members[gateway >= 0], gateway[gateway >= 0]
     rows = np.empty(len(members), BEARING)
-    rows["time"], rows["gateway"] = heard.time[members], gateway[members]
+    rows["time"], rows["gateway"] = heard.time[members], gateway
     rows["angle"], rows["sigma"] = heard.angle[members], heard.sigma[members]
     return rows
 

@@ -14,8 +14,10 @@ from twaa_uwb_localization.positioning import kalman
 from twaa_uwb_localization.positioning import range_model as model
 from twaa_uwb_localization.positioning.belief import (
     COMMON,
+    LEADER,
     OFFSET,
     VELOCITY,
+    YAW,
     Belief,
     X,
     Y,
@@ -25,11 +27,12 @@ from twaa_uwb_localization.positioning.belief import (
 from twaa_uwb_localization.positioning.fit import PINNED
 from twaa_uwb_localization.positioning.rig import Rig
 from twaa_uwb_localization.positioning.rows import Records
-from twaa_uwb_localization.positioning.vectors import cross, dot, minus, plus, row_of
+from twaa_uwb_localization.positioning.vectors import cross, dot, minus, plus, row_of, wrapped
 from twaa_uwb_localization.site import Vector
 
 JITTER = 0.15  # m; twice this in height
 STANDING = 0.2  # m/s
+WOBBLE, SETTLING = 0.3, 4.0  # rad, s: a body that has not turned this far for this long keeps its facing
 UNDER_WAY = 3  # column of the viewpoint
 RIDGE = 3e-4  # keeps the shifts finite in the anchors' plane
 
@@ -56,6 +59,17 @@ def carry(belief: Belief, side: int, rig: Rig, rows: Records) -> None:
             covariance[axis, i] += gain[i]
             covariance[i, axis] += gain[i]
         covariance[axis, axis] += variance
+
+
+@inner
+def face(belief: Belief, step: float) -> None:
+    """The same for the yaw: only a real turn shows the antenna's pattern from a new side."""
+    status, yaw = belief.status[0], belief.mean[LEADER, YAW]
+    status.since_turn += step
+    if abs(wrapped(yaw - status.turned_to)) > WOBBLE:
+        status.turned_to, status.since_turn = yaw, 0.0
+    if status.since_turn < SETTLING:
+        status.facing = yaw
 
 
 @inner

@@ -85,7 +85,7 @@ def _innovation(belief: Belief, side: int, rig: Rig, row: Record) -> float:
     measured = row.range + row.correction - expected + kalman.product(slope, at)
 
     size = model.pattern_sigma(row)
-    cos, sin, _ = turned(away, -at[YAW])
+    cos, sin, _ = turned(away, -status.facing)
     slope[COMMON], slope[BY_DISTANCE] = status.common_sigma, 1.4 * size * math.log(max(distance, 0.5) / 3)
     slope[BY_AZIMUTH], slope[BY_AZIMUTH + 1] = 0.6 * size * cos, 0.6 * size * sin
     slope[BY_TWICE_AZIMUTH], slope[BY_TWICE_AZIMUTH + 1] = 0.5 * size * (cos**2 - sin**2), size * cos * sin
@@ -96,7 +96,7 @@ def _innovation(belief: Belief, side: int, rig: Rig, row: Record) -> float:
     if status.links:
         slope[TAGS + row.tag] = 1.0
         slope[first + SHARED] = lasting * math.sqrt(SHARED_BY_TAGS)
-        slope[first + LINKS + row.tag] = lasting * math.sqrt(1 - SHARED_BY_TAGS)
+        slope[first + LINKS + row.tag % status.links] = lasting * math.sqrt(1 - SHARED_BY_TAGS)
     for axis in range(3 if status.survey else 0):
         slope[first + status.stride - 3 + axis] = -away[axis]
     return measured - kalman.product(slope, belief.mean[side])

@@ -147,6 +147,7 @@ def update(
 ) -> None:
     """`bearings` holds the newest bearing to each gateway heard just now."""
     status, offered, evidence = belief.status[0], model.ranges_used(rows), 0.0
+    observability.face(belief, step)
     motion.note_rates(belief, -1.0)
     for side in range(status.rivalled, -1, -1):  # the leader last, since it marks the rows
         observability.carry(belief, side, rig, rows)
