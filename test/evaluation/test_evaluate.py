@@ -192,7 +192,8 @@ def test_a_foreign_bag_gives_the_positions_of_its_converted_run(
     tmp_path, recordings, foreign, method, oriented
 ):
     folder, found = recordings / "uwb/tiers-parallel1", []
-    flags = ["--method", method, "--orientation", str(folder / "orientation.tum") if oriented else "none"]
+    # With no flag, only the folder has an orientation.
+    flags = ["--method", method, *(["--orientation", str(folder / "orientation.tum")] if oriented else [])]
     for source in (foreign, [str(folder)]):
         assert main(["locate", *source, *flags, "--out", str(tmp_path / "out.csv")]) == 0
         found.append(read_positions(tmp_path / "out.csv")["robot"])
