@@ -106,8 +106,9 @@ def test_odometry_gives_one_tag_its_yaw():
 
 
 def test_a_relative_yaw_alone_is_never_taken_for_the_sites():
-    truth = loops(30)
-    assert np.isnan(located(relative(walk(site_of(SPREAD, arms=ARM), truth, 0.03), truth, False)).yaw).all()
+    truth = loops(120)
+    run = walk(site_of(SPREAD, arms=[(0.6, 0, 0)]), truth, 0.03)  # an arm whose swing could pass for travel
+    assert np.isnan(located(relative(run, truth, False)).yaw).all()
 
 
 def test_an_orientation_that_drops_out_is_not_replaced_by_the_identity():

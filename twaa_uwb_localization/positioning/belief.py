@@ -52,6 +52,8 @@ _STATUS = np.dtype(
         ("turned_to", "f8"),  # the yaw after the last real turn, and the time since
         ("since_turn", "f8"),
         ("crab", "f8"),  # mean square of the angle between the body's axis and its travel
+        ("first_odometry", "f8", 2),
+        ("travels", "?"),  # whether the odometry has left that place: an IMU's never does
         ("leg_time", "f8"),  # when and where the current leg began, in odometry and in the site
         ("leg_odometry", "f8", 2),
         ("leg_site", "f8", 2),
@@ -88,6 +90,7 @@ def make_belief(rig: Rig, survey: bool = False) -> Belief:
     status = np.zeros(1, _STATUS)
     status["time"] = status["heard_at"] = status["leg_time"] = -np.inf
     status["spread"], status["crab"], status["survey"] = 1.0, 0.3, survey
+    status["first_odometry"] = np.nan
     status["links"] = links = min(tags, MOST_LINKS) if tags > 1 else 0
     status["gateways"] = gateways = TAGS + (tags if tags > 1 else 0)
     status["slots"] = first = gateways + min(len(rig.gateways), MOST_GATEWAYS) + bool(len(rig.gateways))

@@ -30,6 +30,7 @@ from twaa_uwb_localization.positioning.vectors import minus, plus, turned, vecto
 DRIFT = 0.01**2  # rad^2 per second, of a relative orientation's yaw
 SLIP = 0.01**2  # rad^2 per radian turned
 LEG = 0.6  # m of odometry that give one comparison of directions
+SWING = 1.0  # m: as far as turning alone may move a body round its IMU
 LEG_TIME = 30.0  # s, at most
 LOST_COST = 25.0  # chi-square at which a leg replaces the yaw instead of correcting it
 BLIND_TIME = 1.5  # s without a bearing, after which a yaw that rests on them is forgotten
@@ -92,15 +93,20 @@ def follow_orientation(belief: Belief, rig: Rig, rows: Records, step: float) -> 
 @inner
 def follow_odometry(belief: Belief, rows: Records) -> None:
     """The angle between a leg in odometry and the same leg in the site is the yaw's offset."""
-    status, arm = belief.status[0], model.mean_arm(rows)
+    status, arm, odometry = belief.status[0], model.mean_arm(rows), rows[-1].odometry
+    if math.isnan(status.first_odometry[0]):
+        status.first_odometry[0], status.first_odometry[1] = odometry[0], odometry[1]
+    status.travels |= (
+        math.hypot(odometry[0] - status.first_odometry[0], odometry[1] - status.first_odometry[1]) > SWING
+    )
     here = plus(position(belief, LEADER), turned(arm, known_yaw(belief.mean[LEADER], status)), 1.0)
-    there = plus(vector(rows[-1].odometry), turned(arm, status.given_yaw), 1.0)
+    there = plus(vector(odometry), turned(arm, status.given_yaw), 1.0)
     if status.time - status.leg_time < LEG_TIME:
         driven = complex(there[0] - status.leg_odometry[0], there[1] - status.leg_odometry[1])
         if abs(driven) < LEG:
             return
         ratio = complex(here[0] - status.leg_site[0], here[1] - status.leg_site[1]) / driven
-        if abs(abs(ratio) - 1) < 0.3:
+        if status.travels and abs(abs(ratio) - 1) < 0.3:
             yaw = status.given_yaw + math.atan2(ratio.imag, ratio.real)
             _observe(
                 belief, rows, yaw, horizontal_variance(belief) / abs(driven) ** 2 + model.GIVEN_YAW_SIGMA**2
