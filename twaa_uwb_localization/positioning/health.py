@@ -8,13 +8,13 @@ from twaa_uwb_localization.positioning.range_model import ranges_used, sight
 from twaa_uwb_localization.positioning.rig import Rig, make_rig
 from twaa_uwb_localization.positioning.rows import Record, Records, blank_ranges
 from twaa_uwb_localization.positioning.settings import RangeSettings
-from twaa_uwb_localization.positioning.solver import Solution, Solver
+from twaa_uwb_localization.positioning.solver import Solution
+from twaa_uwb_localization.positioning.units import why_no_fix
 from twaa_uwb_localization.positioning.vectors import vector
 from twaa_uwb_localization.positioning.verdict import NO_FIX
 from twaa_uwb_localization.records import CorrectionLevel, FixStatus, Floats
 from twaa_uwb_localization.site import Site
 
-UNITS = {"millimetres": 0.001, "centimetres": 0.01, "inches": 0.0254, "feet": 0.3048}
 OFTEN = 0.3
 FAR_OFF, TIMES_USUAL = 0.25, 3.0  # an anchor's RMS misfit in metres, and against the median anchor's
 FEW = 5  # ranges: too few to judge an anchor by
@@ -66,7 +66,8 @@ class Health:
             return []
         share = self._statuses / self._statuses[:_NO_HEADING].sum()
         if share[FixStatus.NO_FIX] > 0.5:
-            return [f"no fix in {share[FixStatus.NO_FIX]:.0%} of rounds: {self._why_no_fix()}"]
+            cause = why_no_fix(self._site, self._body, self._unsolved[: self._unsolved_count])
+            return [f"no fix in {share[FixStatus.NO_FIX]:.0%} of rounds: {cause}"]
         found = []
         if share[FixStatus.AMBIGUOUS] > OFTEN:
             found.append(
@@ -112,36 +113,6 @@ class Health:
         if share > 0.05 and effects:
             notices.append(f"the heading is unknown in {share:.0%} of fixes, where {' and '.join(effects)}")
         return notices
-
-    def _why_no_fix(self) -> str:
-        rows = self._unsolved[: self._unsolved_count]
-        if len(np.unique(rows["anchor"][rows["range"] > 0])) < 3:
-            return "fewer than three anchors give ranges"
-        fits = []
-        for unit, metres in UNITS.items():
-            fits.append((self._misfit(rows, metres, 1.0), f"the ranges would fit if they were in {unit}"))
-            fits.append((self._misfit(rows, 1.0, metres), f"the ranges would fit if the site were in {unit}"))
-        misfit, hint = min(fits)
-        return (
-            f"{hint}; the unit is metres"
-            if misfit < np.inf
-            else "the ranges do not fit the anchors' positions"
-        )
-
-    def _misfit(self, rows: Records, range_scale: float, site_scale: float) -> float:
-        """How much of the ranges a fix leaves unexplained, under other units."""
-        solver = Solver(self._site, self._body, RangeSettings(), "ls")
-        anchors = solver.rig.anchors * site_scale
-        solver.rig = solver.rig._replace(anchors=anchors, arms=0 * solver.rig.arms, low=-np.inf, high=np.inf)
-        scaled = rows.copy()
-        scaled["range"] *= range_scale
-        scaled["time"] = scaled["correction"] = 0.0
-        fix = np.concatenate([solver.add(scaled).fixes, solver.flush().fixes])[0]
-        if fix["status"] == FixStatus.NO_FIX:
-            return np.inf
-        distance = np.linalg.norm(anchors[rows["anchor"]] - fix["position"], axis=1)
-        misfit = np.nanmedian(np.abs(rows["range"] * range_scale / distance - 1))
-        return misfit + np.trace(fix["covariance"][:2, :2]) if misfit < 0.2 else np.inf
 
 
 @compiled

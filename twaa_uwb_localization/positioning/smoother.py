@@ -16,7 +16,6 @@ from twaa_uwb_localization.records import FixStatus, Ints
 from twaa_uwb_localization.transforms import wrapped
 
 BLOCK = 1024  # rounds
-PASSES = 3
 SHARED = 1.7  # the passes share their lasting errors, so merging them does not halve the variance
 
 _CORRECTION = np.dtype([("correction", "f4"), ("variance", "f4"), ("level", "u1")])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from twaa_uwb_localization.compiled import compiled, inner
-from twaa_uwb_localization.positioning import tracker
+from twaa_uwb_localization.positioning import recovery, tracker
 from twaa_uwb_localization.positioning.bearing_update import BEARING_AGE
 from twaa_uwb_localization.positioning.belief import Belief, make_belief
 from twaa_uwb_localization.positioning.fit import make_system
@@ -103,11 +103,11 @@ def _solve(
         step = tracker.predict(belief, rig, members, fix.time)
         fix.time = status.time
         used, heard = _newest_bearings(bearings, used, fix.time, scratch.newest)
-        pooled = scratch.pooled[: tracker.pool(belief, members, scratch.pooled)]
+        pooled = scratch.pooled[: recovery.pool(belief, members, scratch.pooled)]
         plane = anchor_plane(pooled if anchors_used(pooled) >= 3 else belief.recent, rig)
-        if tracker.needs_fix(belief, members):
+        if recovery.needs_fix(belief, members):
             solve_round(pooled, rig, scratch.trial[0], scratch.system)
-            tracker.restart(belief, rig, members, pooled, scratch.trial[0])
+            recovery.take_fix(belief, rig, members, pooled, scratch.trial[0])
         if status.started:
             tracker.update(belief, rig, members, scratch.newest[:heard], plane, step, scratch.surprise)
         if status.started:

@@ -1,4 +1,4 @@
-"""One round through the tracker, as the solver calls it: predict, restart if need be, update, report."""
+"""One round through the tracker, as the solver calls it: predict, update, report."""
 
 import math
 
@@ -6,7 +6,6 @@ from twaa_uwb_localization.compiled import inner
 from twaa_uwb_localization.positioning import (
     bearing_update,
     heading,
-    kalman,
     mirror,
     motion,
     observability,
@@ -25,21 +24,15 @@ from twaa_uwb_localization.positioning.belief import (
     Belief,
     Z,
     horizontal_variance,
-    known_yaw,
     position,
-    reset_both,
 )
-from twaa_uwb_localization.positioning.least_squares import LEAST_BASELINE
 from twaa_uwb_localization.positioning.rig import Rig
 from twaa_uwb_localization.positioning.rows import Record, Records
-from twaa_uwb_localization.positioning.vectors import dot, minus, turned, vector, wrapped
+from twaa_uwb_localization.positioning.vectors import wrapped
 from twaa_uwb_localization.records import Floats
 
 AT_ONCE = 0.025  # s: stamps this close tell more of the driver's timing than of the motion
 LONGEST_STEP = 2.0  # s: the motion says nothing across a longer gap
-RECENT = 1.0  # s of ranges that are pooled when rounds are too small to start from
-PATIENCE = 3  # rounds that must disagree with the estimate before it is doubted
-LONGEST_COAST = 0.5  # s with too few anchors, after which it is doubted too
 UNAIDED_AGILITY = math.log(8.0)  # a wearer can turn at any moment
 LOST_SIGMA = 2.0  # m, horizontal
 
@@ -62,80 +55,6 @@ def predict(belief: Belief, rig: Rig, rows: Records, time: float) -> float:
 
 
 @inner
-def pool(belief: Belief, rows: Records, pooled: Records) -> int:
-    """Fill `pooled` with the round or, for more anchors, each link's latest range. Returns the count."""
-    count = 0
-    if model.anchors_used(rows) < 4:
-        for row in belief.recent:
-            if belief.status[0].time - row.time < RECENT:
-                pooled[count] = row
-                count += 1
-    if model.anchors_used(pooled[:count]) > model.anchors_used(rows) and not (
-        _doubtful(belief) and model.anchors_used(rows) == 3
-    ):
-        return count
-    for i in range(len(rows)):
-        pooled[i] = rows[i]
-    return len(rows)
-
-
-@inner
-def needs_fix(belief: Belief, rows: Records) -> bool:
-    """At first, after a gap, when the ranges disagree with the estimate, and for a yaw from the tags."""
-    status = belief.status[0]
-    wants_yaw = not status.yaw_known and model.arm_spread(rows) > LEAST_BASELINE
-    return (
-        not status.started
-        or wants_yaw
-        or (_doubtful(belief) and (status.misfits > 0 or model.anchors_used(rows) >= 3))
-    )
-
-
-@inner
-def _doubtful(belief: Belief) -> bool:
-    status = belief.status[0]
-    return status.started and (status.misfits >= PATIENCE or status.time - status.fitted_at > LONGEST_COAST)
-
-
-@inner
-def restart(belief: Belief, rig: Rig, rows: Records, judged: Records, fix: Record) -> None:
-    """Take what is needed of a least-squares fix on the `judged` ranges."""
-    status = belief.status[0]
-    if fix.status == verdict.NO_FIX:
-        return
-    apart = minus(vector(fix.position), position(belief, LEADER))
-    scatter = fix.covariance[0, 0] + fix.covariance[1, 1] + fix.covariance[2, 2]
-    flat_apart, flat_scatter = apart[0] ** 2 + apart[1] ** 2, scatter - fix.covariance[2, 2]
-    lost = not status.started or (
-        _doubtful(belief) and (dot(apart, apart) > 4 * scatter or flat_apart > 9 * flat_scatter)
-    )
-    if (
-        (lost or not status.yaw_known)
-        and status.orientation_status != model.IN_SITE
-        and not math.isnan(fix.yaw)
-    ):
-        heading.set_yaw(belief, rows, fix.yaw, 4 * fix.yaw_sigma**2)
-    if not lost:
-        return
-    arm = model.mean_arm(rows)
-    shift = minus(turned(arm, fix.yaw), turned(arm, known_yaw(belief.mean[LEADER], status)))
-    for axis in range(3):
-        # A wide prior, since the round's ranges are about to count.
-        free = min(rig.high - rig.low, 1.0) ** 2 if axis == Z else 1.0
-        spread = min(fix.covariance[axis, axis], 1.0) if axis == Z else fix.covariance[axis, axis]
-        reset_both(belief, axis, fix.position[axis] + shift[axis], free * (1 + 2 * spread))
-        reset_both(belief, VELOCITY + axis, 0.0, free * (0.05 if axis == Z else 1.0))
-        status.agility[axis], belief.viewpoint[LEADER, axis] = 0.0, fix.position[axis] + shift[axis]
-    kalman.fill(belief.noise, rig.range_sigma**2)
-    for row in rows:
-        for other in judged:
-            row.rejected |= other.rejected and other.anchor == row.anchor and other.tag == row.tag
-    status.started, status.rivalled, status.misfits, status.leg_time = True, False, 0, -math.inf
-    status.odds = 0.0 if fix.status == verdict.AMBIGUOUS else rivalry.PROBABLE
-    status.fitted_at = status.heard_at = status.rival_due = status.time
-
-
-@inner
 def update(
     belief: Belief,
     rig: Rig,
@@ -152,7 +71,8 @@ def update(
     for side in range(status.rivalled, -1, -1):  # the leader last, since it marks the rows
         observability.carry(belief, side, rig, rows)
         likelihood = range_update.update(belief, side, rig, rows, scratch)
-        evidence = likelihood - 2 * motion.keep_in_bounds(belief, side, rig) - evidence
+        likelihood -= 2 * motion.keep_in_bounds(belief, side, rig)
+        evidence += likelihood if side == LEADER else -likelihood
     if status.orientation_status != model.IN_SITE and len(bearings):
         bearing_update.update(belief, rig, rows, bearings)
     if status.yaw_known and heading.is_unaided(belief, rig):

@@ -1,10 +1,15 @@
 """Three-vectors as tuples, which compiled code keeps in registers."""
 
 import math
+from collections.abc import Callable
+from typing import Any, cast
 
+from twaa_uwb_localization import transforms
 from twaa_uwb_localization.compiled import inner
 from twaa_uwb_localization.records import Floats
 from twaa_uwb_localization.site import Vector
+
+wrapped: Callable[[float], float] = inner(cast(Any, transforms.wrapped))
 
 
 @inner
@@ -60,8 +65,3 @@ def turned(v: Vector, yaw: float) -> Vector:
         return 0.0, 0.0, v[2]
     cos, sin = math.cos(yaw), math.sin(yaw)
     return cos * v[0] - sin * v[1], sin * v[0] + cos * v[1], v[2]
-
-
-@inner
-def wrapped(angle: float) -> float:
-    return (angle + math.pi) % (2 * math.pi) - math.pi

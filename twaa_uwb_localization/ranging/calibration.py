@@ -88,12 +88,11 @@ def _carried_share(fitter: "_Fitter", estimated: Features) -> float:
     A body that seldom turns confounds direction with place. So whole layouts are held out, or whole
     anchors where there is only one layout.
     """
-    samples = fitter.walks.samples
-    spots = [tuple(np.unique(samples.spot[samples.walk == walk])) for walk in range(samples.walk.max() + 1)]
-    group = np.array([spots.index(layout) for layout in spots])[samples.walk]
-    group = (
-        group if len(fitter.walks.anchor_of_spot) > len(fitter.walks.places) else samples.anchor
-    ) % STRETCHES
+    walks, samples = fitter.walks, fitter.walks.samples
+    group = samples.anchor % STRETCHES
+    if len(walks.anchor_of_spot) > len(walks.places):
+        layouts = [set(samples.spot[samples.walk == walk]) for walk in range(samples.walk.max() + 1)]
+        group = np.array([layouts.index(layout) for layout in layouts])[samples.walk] % STRETCHES
     if np.ptp(group) == 0:
         return 0.0
     elsewhere = estimated.copy()
@@ -101,7 +100,7 @@ def _carried_share(fitter: "_Fitter", estimated: Features) -> float:
     left = np.array([samples.error, samples.error])
     for held_out in (group == index for index in np.unique(group)):
         left[1, held_out] = fitter.fit(~held_out).left(samples[held_out], elsewhere[held_out])
-    link = samples.spot * len(fitter.walks.tags) + samples.tag
+    link = samples.spot * len(walks.tags) + samples.tag
     for own in (link == index for index in np.unique(link)):  # the offsets are not on trial
         left[:, own] -= np.median(left[:, own], axis=1, keepdims=True)
     return CARRIED * _winning_share(*left)
@@ -110,12 +109,10 @@ def _carried_share(fitter: "_Fitter", estimated: Features) -> float:
 def _winning_share(by_offsets: Floats, by_model: Floats) -> float:
     """The share of the model's correction that leaves the least held-out error; 0 unless it clearly wins."""
     shares = np.linspace(0, 1, 11)
-    loss = np.hypot(by_offsets + shares[:, None] * (by_model - by_offsets), robust_sigma(by_offsets)).mean(
-        axis=1
-    )
-    return (
-        float(shares[loss.argmin()]) if len(by_offsets) >= STRETCHES and loss.min() < 0.995 * loss[0] else 0.0
-    )
+    left = by_offsets + shares[:, None] * (by_model - by_offsets)
+    loss = np.hypot(left, robust_sigma(by_offsets)).mean(axis=1)  # squares near zero, sizes for outliers
+    wins = len(by_offsets) >= STRETCHES and loss.min() < 0.995 * loss[0]
+    return float(shares[loss.argmin()]) if wins else 0.0
 
 
 @dataclass(frozen=True)
