@@ -38,10 +38,9 @@ class SolverNode(StageNode):
         self._reports = 0
 
         body = next(iter(self.inboxes))
-        for method in {settings.method, "ls"}:  # least squares looks for a wrong unit
-            spare = Solver(self.site, body, settings, method)
-            for solution in (spare.add(practice_round(self.site)), spare.flush()):
-                Health(self.site, body).record(solution)
+        spare = Solver(self.site, body, settings, settings.method)
+        for solution in (spare.add(practice_round(self.site)), spare.flush()):
+            Health(self.site, body).record(solution)
 
         self.publisher(String, topics.SITE, qos.LATCHED).publish(String(data=format_site(self.site)))
         self.listen(topics.RANGES_CORRECTED, bearings=settings.method == "tracker")
