@@ -1,10 +1,12 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from position_support import SPREAD, TAG, located, loops, poses, rms, sight_lines, site_of, walk
 
 from twaa_uwb_localization.errors import InputError
+from twaa_uwb_localization.files.range_model import read_range_model
 from twaa_uwb_localization.positioning.feed import Feed
 from twaa_uwb_localization.ranging.calibration import calibrate
 from twaa_uwb_localization.ranging.offsets import track_offsets
@@ -207,3 +209,9 @@ def test_a_truth_in_another_frame_is_refused():
     shifted = replace(run.truth["robot"], position=run.truth["robot"].position[:, [1, 0, 2]])
     with pytest.raises(InputError, match="site's frame"):
         calibrate([replace(run, truth={"robot": shifted})])
+
+
+def test_a_model_of_format_1_still_corrects():
+    """The file was fitted to `lopsided` on `loops(100)`. It stands for users' models, so never rebuild it."""
+    network = read_range_model(Path(__file__).with_name("range_format_1.onnx"))
+    assert rms(corrected(walk(SITE, loops(20, start=500), bias=lopsided), network)[1].ravel()) < 0.02
