@@ -47,3 +47,8 @@ class Site:
 
     def body_of_tag(self) -> dict[str, str]:
         return {tag: name for name, body in self.bodies.items() for tag in body.tags}
+
+    def gateway_index(self) -> dict[str, int]:
+        """Each gateway's place in the site. An unnamed one is the site's only one."""
+        index = {name: place for place, name in enumerate(self.gateways)}
+        return index | {"": 0} if len(index) == 1 else index

@@ -4,11 +4,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from twaa_uwb_localization.doa.streams import streams_of
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.evaluation import metrics
 from twaa_uwb_localization.evaluation.metrics import BearingErrors, PositionErrors, RangeErrors, quantile, rms
 from twaa_uwb_localization.evaluation.table import Table, degrees, metres, percent
-from twaa_uwb_localization.files.bearings import angles_at, streams_of
+from twaa_uwb_localization.files.bearings import angles_at
 from twaa_uwb_localization.records import Bearings, Fixes, FixStatus, Floats, RangeLog, Trajectory
 from twaa_uwb_localization.site import Site
 

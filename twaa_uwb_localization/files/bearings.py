@@ -4,9 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
+from twaa_uwb_localization.doa.streams import streams_of
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.files.tables import TEXT, name_cells, read_table, write_rows, writing_table
-from twaa_uwb_localization.records import Bearings, BearingStatus, Floats, Ints, Names, Trajectory
+from twaa_uwb_localization.records import Bearings, BearingStatus, Floats, Names, Trajectory
 from twaa_uwb_localization.site import IDENTITY
 from twaa_uwb_localization.transforms import poses_at
 
@@ -46,16 +47,6 @@ def write_bearings(path: Path, bearings: Bearings) -> None:
     ]
     with writing_table(path, _UNITS) as file:
         write_rows(file, columns)
-
-
-def streams_of(bodies: Names, gateways: Names) -> dict[tuple[str, str], Ints]:
-    """The rows of each pair of body and gateway."""
-    order = np.lexsort((gateways, bodies))
-    body, gateway = bodies[order], gateways[order]
-    starts = np.flatnonzero((body[1:] != body[:-1]) | (gateway[1:] != gateway[:-1])) + 1
-    return {
-        (str(bodies[rows[0]]), str(gateways[rows[0]])): rows for rows in np.split(order, starts) if len(rows)
-    }
 
 
 def angles_at(truth: Bearings, time: Floats, bodies: Names, gateways: Names) -> Floats:

@@ -58,7 +58,7 @@ class StageNode(BaseNode):
             if body.tags
         }
         self._held: set[str] = set()  # the bodies with ranges waiting
-        self._gateways = _index(list(self.site.gateways))
+        self._gateways = self.site.gateway_index()
         self._bodies = list(self.whole_site.bodies)
         self._hears_bearings = False
         self._started = monotonic()
@@ -165,9 +165,3 @@ def practice_round(site: Site) -> Records:
 
 def listed(names: list[str]) -> str:
     return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
-
-
-def _index(gateways: list[str]) -> dict[str, int]:
-    """An unnamed gateway is the site's only one."""
-    index = {name: place for place, name in enumerate(gateways)}
-    return index | {"": 0} if len(gateways) == 1 else index

@@ -77,7 +77,7 @@ class Feed:
 
 
 def _tracked_bearings(run: Run, body: str) -> Records:
-    """An unnamed body or gateway is the site's only one."""
+    """An unnamed body is the site's only one."""
     heard, site = run.bearings, run.site
     if heard is None:
         return np.empty(0, BEARING)
@@ -85,8 +85,8 @@ def _tracked_bearings(run: Run, body: str) -> Records:
     members = np.flatnonzero(own & (heard.status == BearingStatus.TRACKING) & np.isfinite(heard.angle))
     members = members[np.argsort(heard.time[members], kind="stable")]
     names, codes = np.unique(heard.gateway[members], return_inverse=True)
-    gateways = list(site.gateways)
-    known = _indices([name or (gateways[0] if len(gateways) == 1 else "") for name in names], gateways)
+    index = site.gateway_index()
+    known = np.array([index.get(name, -1) for name in names], np.int32)
     if (known < 0).any():
         log.warning("skipping bearings: the site has no gateway %s", _listed(names[known < 0].tolist()))
     gateway = known[codes]
