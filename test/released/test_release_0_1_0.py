@@ -1,16 +1,14 @@
 """What release 0.1.0 wrote still opens whole. The bag and the run hold the same walk."""
 
-import csv
-import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 from geometry_msgs.msg import PoseStamped
+from released_support import bearing_error, column, figures, position_error
 from tf2_msgs.msg import TFMessage
 from twaa_uwb_localization.msg import Bearing, CorrelationFrame, Ranges
 
-from twaa_uwb_localization.cli.main import main
 from twaa_uwb_localization.files.run import read_run
 from twaa_uwb_localization.files.site import read_site
 
@@ -18,48 +16,6 @@ OLD = Path(__file__).with_name("0.1.0")
 BAG, RUN = OLD / "bag", OLD / "run"
 TRUTH = np.loadtxt(RUN / "truth.tum")
 FRAMES = dict(np.load(RUN / "frames.npz"))
-
-
-def column(path, name, kind=float):
-    with path.open() as file:
-        return np.array([kind(row[name] or "nan") for row in csv.DictReader(file)])
-
-
-@pytest.fixture
-def command(tmp_path):
-    def run(*words, out="out.csv"):
-        assert main([*map(str, words), "--out", str(tmp_path / out)]) == 0
-        return tmp_path / out
-
-    return run
-
-
-@pytest.fixture
-def evaluate(command, capsys):
-    def run(*words):
-        command("evaluate", *words, out="report.html")
-        return capsys.readouterr().out
-
-    return run
-
-
-def figures(table, row):
-    """The lengths or angles in the row that starts with these words."""
-    (line,) = [line for line in table.splitlines() if " ".join(line.split()).startswith(row + " ")]
-    return [float(number) for number in re.findall(r"(-?[\d.]+) (?:m|deg)\b", line)]
-
-
-def position_error(path):
-    """The median over one fix a round."""
-    errors = np.column_stack([column(path, axis) for axis in "xyz"]) - TRUTH[::2, 1:4]
-    return np.median(np.linalg.norm(errors, axis=1))
-
-
-def bearing_error(path, truth):
-    """The median in degrees, where most frames with a signal have a bearing."""
-    errors = column(path, "angle") - truth
-    assert np.isfinite(errors).sum() > 0.7 * np.isfinite(truth).sum()
-    return np.degrees(np.nanmedian(np.abs(errors)))
 
 
 @pytest.mark.parametrize("path", [RUN, BAG], ids=["run", "bag"])
@@ -81,7 +37,7 @@ def test_every_measurement_is_read(path):
 
 @pytest.mark.parametrize("path", [RUN, BAG], ids=["run", "bag"])
 def test_locate_and_doa_follow_the_walk(command, path):
-    assert position_error(command("locate", path, "--model", OLD / "range_pattern.onnx")) < 0.12
+    assert position_error(command("locate", path, "--model", OLD / "range_pattern.onnx"), TRUTH) < 0.12
     assert bearing_error(command("doa", path, out="bearings.csv"), FRAMES["angle"]) < 5
 
 
@@ -135,7 +91,7 @@ def test_a_surveyed_site_keeps_its_sigmas_and_locates(command):
     assert site.anchors["A0"].sigma == (0.0488, 0.0483, 0.0412)
     body = site.bodies["wearer"]
     assert (body.reference, body.height, body.tags["T0"].position) == ("map", (0.8, 1.2), (0.12, 0.0, 0.35))
-    assert position_error(command("locate", RUN, "--site", path)) < 0.3
+    assert position_error(command("locate", RUN, "--site", path), TRUTH) < 0.3
 
 
 @pytest.mark.parametrize(
