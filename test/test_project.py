@@ -62,6 +62,14 @@ def test_the_manuals_links_lead_somewhere():
             assert not section or section in anchors, f"{page.name}: {target}#{section}"
 
 
+def test_the_ardupilot_recipe_takes_positions_as_they_are_and_nothing_from_gps():
+    """Other values of VISO_TYPE turn the positions, and a velocity source that is not set is the GPS."""
+    rows = re.findall(r"^\| (`[A-Z].*?) \| (\d),", (ROOT / "docs" / "robot.md").read_text(), re.MULTILINE)
+    recipe = {name: int(value) for names, value in rows for name in re.findall(r"\w+", names)}
+    needed = {"VISO_TYPE": 1, "EK3_SRC1_POSXY": 6, "EK3_SRC1_VELXY": 0, "EK3_SRC1_VELZ": 0, "EK3_SRC1_YAW": 1}
+    assert needed.items() <= recipe.items()
+
+
 def test_the_robot_localization_example_measures_all_that_it_estimates():
     """That package reports an error for a part of the pose with neither it nor its velocity measured."""
     example = yaml.safe_load((ROOT / "config" / "robot_localization.yaml").read_text())

@@ -1,10 +1,17 @@
+import errno
+import fcntl
+import io
+import os
+import signal
 import subprocess
 import sys
+import time
+from threading import Event
 
 import numpy as np
 import pytest
 from fake_devices import Cable
-from live_support import ANCHORS, Command, carried, site_text, walk
+from live_support import ANCHORS, PATIENCE, Command, carried, site_text, walk
 
 from twaa_uwb_localization.cli.main import main
 from twaa_uwb_localization.correction.settings import LocateSettings
@@ -12,6 +19,7 @@ from twaa_uwb_localization.devices.protocol import Reading, Report
 from twaa_uwb_localization.files.logs.positions import read_positions
 from twaa_uwb_localization.files.models import read_range_model
 from twaa_uwb_localization.files.site import parse_site, read_site
+from twaa_uwb_localization.live import printer
 from twaa_uwb_localization.live.tracker import Tracker
 from twaa_uwb_localization.pipeline import locate_all
 from twaa_uwb_localization.records import Run
@@ -73,6 +81,61 @@ def test_a_reader_that_leaves_ends_it_quietly(site, tmp_path):
         assert '"body": "cart"' in track.stdout.readline()
         track.stdout.close()
         assert track.wait(60) == 0 and "Error" not in track.stderr.read()
+
+
+def test_so_does_one_that_leaves_as_on_windows(site, tmp_path, monkeypatch):
+    class Closed(io.BytesIO):
+        def write(self, data):
+            raise OSError(errno.EINVAL, "Invalid argument")
+
+    cable = Cable(tmp_path / "tty")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(Closed()))
+    with carried(cable, walk):
+        assert main(f"track --device dwm1001 --port {cable.path} --tag T0 --site {site}".split()) == 0
+
+
+@pytest.mark.parametrize("ending", ["duration", "Ctrl-C"])
+def test_it_ends_with_whole_logs_though_nobody_reads(site, tmp_path, ending):
+    cable, out, log = Cable(tmp_path / "tty"), tmp_path / "p.csv", tmp_path / "r.csv"
+    words = f"track --device dwm1001 --port {cable.path} --tag T0 --site {site} --out {out} --log {log}"
+    command = [sys.executable, "-m", "twaa_uwb_localization", *words.split()]
+    command += ["--duration", "3"] * (ending == "duration")
+    reader, writer = os.pipe()
+    fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
+    os.write(writer, bytes(4096))
+
+    def rows(path):
+        return len(path.read_text().splitlines()) - 1 if path.exists() else 0
+
+    buffered = os.environ | {"PYTHONUNBUFFERED": ""}
+    with carried(cable, walk), subprocess.Popen(command, stdout=writer, stderr=writer, env=buffered) as track:
+        try:
+            deadline = time.monotonic() + PATIENCE
+            while rows(out) < 30:
+                assert time.monotonic() < deadline
+                time.sleep(0.05)
+            if ending == "Ctrl-C":
+                track.send_signal(signal.SIGINT)
+            assert track.wait(PATIENCE) == 0
+        finally:
+            track.kill()
+            os.close(reader), os.close(writer)
+    assert rows(log) == len(ANCHORS) * rows(out)
+
+
+def test_a_slow_reader_gets_every_line(monkeypatch):
+    class Slow(io.BytesIO):
+        def write(self, data):
+            time.sleep(0.02)
+            return super().write(data)
+
+    monkeypatch.setattr(printer, "PATIENCE", 0.5)
+    lines, stream = [f"{number}\n" for number in range(50)], io.TextIOWrapper(Slow())
+    output = printer.Printer(stream)
+    for line in lines:
+        output.write(line)
+    output.drain(Event())
+    assert stream.buffer.getvalue().decode() == "".join(lines)
 
 
 def tracked(site, reports, model=None):

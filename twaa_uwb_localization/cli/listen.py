@@ -18,7 +18,7 @@ from twaa_uwb_localization.cli.stopping import stop_request
 from twaa_uwb_localization.devices.driver import SILENCE, Driver
 from twaa_uwb_localization.devices.protocol import Report
 from twaa_uwb_localization.devices.settings import DriverSettings
-from twaa_uwb_localization.errors import InputError
+from twaa_uwb_localization.errors import InputError, printable
 from twaa_uwb_localization.settings import Settings, setting
 
 USUAL_START = 5.0  # s
@@ -53,7 +53,7 @@ def run(args: Namespace) -> None:
     if not driver.counts["ranges"]:
         raise InputError(fault)
     is_stream = args.out and args.out.parent in (Path("/dev"), Path("/dev/fd"))  # it may be standard output
-    print(*_table(driver), sep="\n", file=sys.stderr if is_stream else sys.stdout)
+    print(*map(printable, _table(driver)), sep="\n", file=sys.stderr if is_stream else sys.stdout)
 
 
 def _listen(driver: Driver, duration: float, keep: Callable[[float, Report], None], stop: Event) -> str:
@@ -103,7 +103,7 @@ class _Screen:
         if not sys.stderr.isatty():
             return
         width, height = shutil.get_terminal_size()
-        rows = [row for line in lines for row in textwrap.wrap(line, width - 1)][1 - height :]
+        rows = [row for line in lines for row in textwrap.wrap(printable(line), width - 1)][1 - height :]
         back = f"\x1b[{self._height}F\x1b[J" if self._height else ""
         print(back, *(f"{row}\n" for row in rows), sep="", end="", file=sys.stderr, flush=True)
         self._height = len(rows)

@@ -10,8 +10,9 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NoReturn
 
-from twaa_uwb_localization.cli.outputs import check_output_names
-from twaa_uwb_localization.errors import InputError
+from twaa_uwb_localization.cli.console import Console, console
+from twaa_uwb_localization.cli.outputs import check_output_names, prints_result
+from twaa_uwb_localization.errors import InputError, log_handler, one_line
 
 COMMANDS = {
     "demo": "run the whole chain on a simulated wearer, and report its errors",
@@ -33,7 +34,7 @@ class StoreOnce(Action):
 
     def __call__(self, parser: ArgumentParser, args: Namespace, values: Any, flag: str | None = None) -> None:
         if (earlier := vars(self).setdefault("earlier", values)) != values:
-            print(f"twaa-uwb: {flag} is given twice: {earlier} has no effect", file=sys.stderr)
+            print(one_line(f"twaa-uwb: {flag} is given twice: {earlier} has no effect"), file=sys.stderr)
         setattr(args, self.dest, values)
 
 
@@ -43,11 +44,22 @@ class Parser(ArgumentParser):
         self.register("action", None, StoreOnce)
 
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: {message} (see --help)\n")
+        self.exit(2, f"{self.prog}: {one_line(message)} (see --help)\n")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        with console() as output:
+            _run(list(sys.argv[1:] if argv is None else argv), output)
+    except (InputError, OSError) as error:
+        print("twaa-uwb:", one_line(error), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _run(words: list[str], output: Console) -> None:
     parser = Parser(prog="twaa-uwb", description="Indoor position and gateway bearing.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
@@ -56,15 +68,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             module = import_module(f"{__package__}.{name}")
             module.add_arguments(command)
     args = parser.parse_args(words)
-    logging.basicConfig(format="twaa-uwb: %(message)s")
+    logging.basicConfig(handlers=[log_handler("twaa-uwb: %(message)s")])
     if sys.stderr.isatty():
         logging.getLogger("twaa_uwb_localization").setLevel(logging.INFO)
-    try:
-        check_output_names(args)
-        module.run(args)
-    except (InputError, OSError) as error:
-        print("twaa-uwb:", *str(error).splitlines(), file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
-    return 0
+    check_output_names(args)
+    if prints_result(args):
+        output.carry_result()
+    module.run(args)

@@ -1,9 +1,10 @@
-"""An output's name must not promise another format than the one that is written."""
+"""An output's name must not promise another format or content than the one that is written."""
 
 from argparse import Namespace
 from pathlib import Path
 
 from twaa_uwb_localization.errors import InputError
+from twaa_uwb_localization.files.atomic import STANDARD_OUTPUT
 
 _PAGE, _FOLDER = (".html", ".htm"), ()
 WRITES: dict[str, dict[str, tuple[str, ...]]] = {  # by command and flag; a folder has no suffix
@@ -19,6 +20,7 @@ WRITES: dict[str, dict[str, tuple[str, ...]]] = {  # by command and flag; a fold
     "demo": {"out": _FOLDER},
 }
 STREAMING = ("locate", "doa")  # for these, - is standard output
+_RUN_PARTS = {("listen", "out"): "ranges", ("track", "log"): "ranges"}  # the tables that a run may be given
 
 # Any other suffix, such as .txt or .2, says nothing of the format.
 _FORMATS = (
@@ -37,3 +39,16 @@ def check_output_names(args: Namespace) -> None:
             raise InputError(f"--{flag} cannot be standard output: name {kind}")
         if suffix not in own and suffix[1:] in _FORMATS.split():
             raise InputError(f"--{flag} {given}: {args.command} writes {kind}, not {suffix}")
+        if ".csv" in own:
+            _check_run_part(Path(given), flag, _RUN_PARTS.get((args.command, flag)))
+
+
+def prints_result(args: Namespace) -> bool:
+    return args.command in STREAMING and str(args.out) in STANDARD_OUTPUT
+
+
+def _check_run_part(path: Path, flag: str, own: str | None) -> None:
+    from twaa_uwb_localization.files.run import part_of_run
+
+    if (part := part_of_run(path) or part_of_run(path.resolve())) and part != own:
+        raise InputError(f"--{flag} {path} would be taken for that run's {part}: choose another name")

@@ -57,6 +57,9 @@ def run(args: Namespace) -> None:
     recording = run_from_flags(args.walk, args, site_needed=False)
     for output in (args.out, drawing):
         check_output(output, recording.inputs)
+    for name in (*recording.ranges.anchors, *recording.ranges.tags):
+        if not name.isprintable():
+            raise InputError(f"a site file cannot hold the id {name!a}: rename it in {args.walk}")
     _say_unused(args, recording)
     result = survey(recording, settings, measured)
     write_site(args.out, result.site)

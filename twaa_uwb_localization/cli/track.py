@@ -5,22 +5,24 @@ from __future__ import annotations
 import json
 import logging
 import math
-import os
 import sys
 import time
 from argparse import ArgumentParser, Namespace
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from twaa_uwb_localization.cli.console import is_closed_pipe
 from twaa_uwb_localization.cli.flags import add_flags, from_flags
 from twaa_uwb_localization.cli.stopping import stop_request
 from twaa_uwb_localization.cli.view import add_view_flags, view_from_flags
 from twaa_uwb_localization.correction.settings import LocateSettings
 from twaa_uwb_localization.devices.settings import DriverSettings
 from twaa_uwb_localization.errors import InputError
+from twaa_uwb_localization.live.printer import Printer
 from twaa_uwb_localization.settings import Settings, setting
 
 if TYPE_CHECKING:
@@ -99,11 +101,15 @@ def run(args: Namespace) -> None:
         tracker = Tracker(site, model, settings, outputs.on_fix)
         radios.start(ranges.add if ranges else None)  # first, since a device takes a while to start too
         tracker.warm_up()
-        try:
-            _track(radios, tracker, outputs, duration or math.inf, stack.enter_context(stop_request()))
-        except BrokenPipeError:  # the reader has had enough, as `head` does
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            return
+        with stop_request() as stop, _unblocked_notices(stop):
+            try:
+                _track(radios, tracker, outputs, duration or math.inf, stop)
+            finally:
+                outputs.finish(stop)
+        if failure := outputs.printer.failure:
+            if is_closed_pipe(failure):  # the reader has had enough, as `head` does
+                return
+            raise failure
         if not any(driver.counts["ranges"] for driver in radios.drivers):
             raise InputError("; ".join(driver.fault(patience=0) for driver in radios.drivers))
     if not tracker.counts["positions"]:
@@ -136,9 +142,24 @@ def _check_logs(args: Namespace) -> None:
             taken.append(path.resolve())
 
 
+@contextmanager
+def _unblocked_notices(stop: Event) -> Iterator[None]:
+    """Standard error may lead into the same unread pipe."""
+    printer: Any = Printer(stream := sys.stderr)
+    handlers: list[Any] = [each for each in logging.root.handlers if getattr(each, "stream", None) is stream]
+    for handler in handlers:
+        handler.setStream(printer)
+    try:
+        yield
+    finally:
+        for handler in handlers:
+            handler.setStream(stream)
+        printer.drain(stop)
+
+
 class _Outputs:
     def __init__(self, positions: Logbook | None, view: LiveView | None) -> None:
-        self.positions, self.view = positions, view
+        self.positions, self.view, self.printer = positions, view, Printer(sys.stdout)
         self._told: dict[object, float] = {}
 
     def on_fix(self, solver: Solver, fix: Record, rows: Records) -> None:
@@ -148,9 +169,15 @@ class _Outputs:
         cells = fix_cells(solver.body, fix)
         if self.positions:  # first, so that a kill leaves no printed fix out of the log
             self.positions.write(as_row(cells))
-        print(json.dumps(cells), flush=True)
+        self.printer.write(json.dumps(cells) + "\n")
         if self.view:
             self.view.tell(*round_news(solver, fix, rows))
+
+    def finish(self, stop: Event) -> None:
+        printer = self.printer
+        printer.drain(stop)
+        if printer.printed < printer.given and not printer.failure:
+            log.warning("%d fixes were not printed: the output was not read", printer.given - printer.printed)
 
     def report(self, radios: Radios, tracker: Tracker) -> None:
         """Judge the ranges since the last report, and tell what is wrong."""
@@ -164,7 +191,9 @@ class _Outputs:
         news = [health_news(track.health, body) for body, track in tracker.tracks.items()]
         faults = dict(enumerate(radios.faults()))
         if radios.dropped:
-            faults[-1] = f"{radios.dropped} reports were dropped, since the output is not read fast enough"
+            faults[-1] = f"{radios.dropped} reports were dropped, since they come faster than they are solved"
+        if self.printer.is_full:
+            faults[-2] = "fixes are not printed, since the output is not read fast enough"
         for index, fault in faults.items():
             if not fault:
                 if self._told.pop(index, None):
@@ -190,7 +219,7 @@ def _track(radios: Radios, tracker: Tracker, outputs: _Outputs, duration: float,
         return bool(arrival)
 
     began = reported = time.monotonic()
-    while not stop.is_set() and time.monotonic() - began < duration:
+    while not (stop.is_set() or outputs.printer.failure) and time.monotonic() - began < duration:
         if not take(0.0):  # a round is overdue only if nothing waits that could belong to it
             tracker.flush()
             take(TICK)

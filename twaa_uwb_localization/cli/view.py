@@ -13,7 +13,7 @@ from twaa_uwb_localization.cli.sources import MOTION_FLAGS, add_source_flags, ru
 from twaa_uwb_localization.cli.stopping import stop_request
 from twaa_uwb_localization.cli.unused import add_watched_flags, from_watched_flags, say_unused
 from twaa_uwb_localization.correction.settings import LocateSettings
-from twaa_uwb_localization.errors import InputError
+from twaa_uwb_localization.errors import InputError, one_line
 from twaa_uwb_localization.view.settings import ViewSettings, check_installed
 
 if TYPE_CHECKING:
@@ -105,7 +105,7 @@ def _with_array(recording: Recording, args: Namespace) -> tuple[Recording, Float
             bearings = DoaEstimator(DoaSettings(), load_doa_models(DoaSettings())).run(frames)
             recording = replace(recording, bearings=bearings)
     except InputError as error:  # the positions can do without
-        print(f"twaa-uwb: the array's frames are left out: {error}", file=sys.stderr)
+        print(f"twaa-uwb: the array's frames are left out: {one_line(error)}", file=sys.stderr)
         return recording, None
     if frames.positions is None and frames.spacing:
         return recording, line_positions(frames.correlation.shape[1], sum(frames.spacing) / 2)

@@ -13,6 +13,7 @@ import matplotlib
 from cycler import cycler
 from matplotlib.figure import Figure
 
+from twaa_uwb_localization.errors import printable
 from twaa_uwb_localization.evaluation.table import Table
 from twaa_uwb_localization.files.atomic import replacing
 
@@ -117,13 +118,15 @@ class Page:
             f'<figure><img src="{source}" alt="{text}"><figcaption>{text}</figcaption></figure>'
         )
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Path, rerun: bool = False) -> None:
+        """With `rerun`, an earlier page of ours with this title is replaced, and not set aside."""
         lines = [
-            '<!doctype html><html lang="en"><head><meta charset="utf-8">',
+            '<!doctype html><html lang="en"><head><meta charset="utf-8">'
+            f'<meta name="generator" content="twaa-uwb"><title>{self._title}</title>',
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
-            f"<title>{self._title}</title><style>{_CSS}</style></head><body><main>",
+            f"<style>{_CSS}</style></head><body><main>",
             *self._parts,
             "</main></body></html>\n",
         ]
-        with replacing(path) as scratch:
-            scratch.write_text("\n".join(lines), encoding="utf-8", errors="replace")
+        with replacing(path, rerun) as scratch:
+            scratch.write_text(printable("\n".join(lines)), encoding="utf-8", errors="replace")

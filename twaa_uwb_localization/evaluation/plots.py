@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from twaa_uwb_localization.errors import printable
 from twaa_uwb_localization.evaluation.metrics import (
     BearingErrors,
     PositionErrors,
@@ -209,6 +210,10 @@ def _legend(
     handles = [Line2D([], [], color=color, lw=2) for _, color in entries]
     # The space keeps matplotlib from hiding a name that starts with an underscore.
     labels = [" " + _short(name, 32) for name, _ in entries]
+    legend_below(figure, handles, labels)
+
+
+def legend_below(figure: Figure, handles: Iterable[Line2D], labels: list[str]) -> None:
     columns = max(1, 120 // (max(map(len, labels)) + 8))
     figure.legend(handles, labels, loc="lower center", ncols=columns)
     # Matplotlib 3.6, which Ubuntu 24.04 has, cannot make room for a figure's legend by itself.
@@ -217,6 +222,7 @@ def _legend(
 
 
 def _short(name: str, most: int = 16) -> str:
+    name = printable(name)  # SVG cannot hold a control code
     return name if len(name) <= most else name[: most - 1] + "\N{HORIZONTAL ELLIPSIS}"
 
 

@@ -32,7 +32,7 @@ def write_report(path: Path, comparison: Comparison, title: str, subject: str) -
         _add_ranges(page, comparison)
     if comparison.bearings:
         _add_bearings(page, comparison)
-    page.write(path)
+    page.write(path, rerun=True)
 
 
 def _headlines(comparison: Comparison) -> list[tuple[str, str]]:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 
 from twaa_uwb_localization.evaluation.page import COLORS, GREY, Page
-from twaa_uwb_localization.evaluation.plots import draw_beacons
+from twaa_uwb_localization.evaluation.plots import draw_beacons, legend_below
 from twaa_uwb_localization.evaluation.table import UNKNOWN, Table, metres
 from twaa_uwb_localization.site import Site
 from twaa_uwb_localization.survey.surveyor import Survey
@@ -55,4 +55,5 @@ def _draw_layout(figure: Figure, result: Survey, before: Site) -> None:
     axes.set(xlabel="x (m)", ylabel="y (m)")
     axes.set_aspect("equal", "datalim")
     axes.margins(0.08)
-    figure.legend(labelled.values(), labelled, loc="outside upper right", ncols=3)
+    if labelled:
+        legend_below(figure, labelled.values(), [*labelled])

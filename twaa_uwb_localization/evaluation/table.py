@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from twaa_uwb_localization.errors import one_line
+
 UNKNOWN = "-"
 
 
@@ -24,7 +26,7 @@ class Table:
         return Table(header, rows, self.labels)
 
     def __str__(self) -> str:
-        lines = [self.header, *self.rows]
+        lines = [[*map(one_line, line)] for line in (self.header, *self.rows)]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         return "\n".join(
             "  ".join(

@@ -69,6 +69,14 @@ def read_run(path: Path, *, outputs: bool = False, **choices: Any) -> Recording:
     return _add_files(run, path, sources)
 
 
+def part_of_run(path: Path) -> str | None:
+    """What a file of this name would be read as, if its folder is a run."""
+    name = path.name.lower()
+    part = name.partition(".")[0]
+    is_read = name in (*_MEASUREMENTS, *_SITES) or name.endswith(_PER_BODY.get(part, ()))
+    return part if is_read and _within(path.parent, _MEASUREMENTS) else None
+
+
 def write_run(folder: Path, run: Run) -> None:
     write_site(folder / "site.yaml", run.site)
     if len(run.ranges.time) or not run.tdoa:

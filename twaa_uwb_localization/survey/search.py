@@ -15,7 +15,7 @@ PLACES_PER_ANCHOR = 6
 BLENDS = (0.0, 0.5, 1.0)  # from the least that two anchors can be apart to the most
 RESTARTS = 6
 COLLINEAR = 0.2  # m
-JUMP = "3.5s"
+JUMP = pd.Timedelta(seconds=3.5)
 
 
 def search(problem: Problem) -> list[tuple[float, Floats]]:

@@ -1,21 +1,18 @@
 """Ranges and positions, written as they arrive, so that no kind of ending loses them."""
 
-import logging
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from io import FileIO
-from itertools import count
 from pathlib import Path
 from tempfile import TemporaryFile
 
 from twaa_uwb_localization.devices.protocol import Report
 from twaa_uwb_localization.errors import InputError
+from twaa_uwb_localization.files.atomic import set_aside
 from twaa_uwb_localization.files.tables.text import name_to_cell
 
 RANGE_COLUMNS = ("time", "tag", "anchor", "range", "rx_power", "first_path_power")
-
-log = logging.getLogger(__name__)
 
 
 class Logbook:
@@ -55,9 +52,7 @@ class Logbook:
         path = self._path
         if not (path.is_file() and path.stat().st_size):
             return FileIO(path, "w")
-        older = next(name for k in count(1) if not (name := path.with_stem(f"{path.stem}.{k}")).exists())
-        path.rename(older)
-        log.warning("the earlier %s is now %s", path.name, older)
+        older = set_aside(path)
         file = FileIO(path, "x")
         shutil.copymode(older, path)
         return file

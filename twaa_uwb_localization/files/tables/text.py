@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TextIO
 from unicodedata import normalize
 
-from twaa_uwb_localization.errors import InputError
+from twaa_uwb_localization.errors import InputError, printable
 
 MAX_LINE = 10_000  # characters
 MAX_NAME = 200  # characters in an id
@@ -98,5 +98,5 @@ def name_to_cell(name: str) -> str:
 
 
 def cell_to_name(cell: str) -> str:
-    name = cell.strip()
+    name = printable(cell.strip())
     return name[1:] if name.startswith("'") and _FORMULA.match(name) else name

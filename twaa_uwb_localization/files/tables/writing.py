@@ -18,7 +18,7 @@ def writing_table(path: Path, header: Iterable[str]) -> Iterator[TextIO]:
     with ExitStack() as stack:
         file = sys.stdout
         if str(path) not in STANDARD_OUTPUT:
-            scratch = stack.enter_context(replacing(Path(path)))
+            scratch = stack.enter_context(replacing(Path(path), rerun=bool(header)))
             file = stack.enter_context(open(scratch, "w", encoding="utf-8", newline=""))
         file.write(",".join(header) + "\n" if header else "")
         yield file

@@ -27,7 +27,7 @@ from rclpy.subscription import Subscription
 from rclpy.task import Future
 from rclpy.timer import Timer
 
-from twaa_uwb_localization.errors import InputError
+from twaa_uwb_localization.errors import InputError, log_handler, one_line
 from twaa_uwb_localization.nodes.base import qos
 from twaa_uwb_localization.nodes.base.diagnostics import WARN, Diagnostics
 from twaa_uwb_localization.nodes.base.parameters import S, declare_settings
@@ -160,7 +160,7 @@ class BaseNode(Node):
     def warn(self, kind: str, text: str, level: bytes = WARN) -> None:
         """Show a fault in the diagnostics while it is repeated, and log it when it begins."""
         if self.health.warn(kind, text, level):
-            self.get_logger().warning(text)
+            self.get_logger().warning(one_line(text))
 
     def warn_while(self, kind: str, text: str | Literal[False] | None) -> None:
         """Show a fault for just as long as there is a text."""
@@ -218,7 +218,7 @@ def _is_second_copy(key: tuple[int, int], heard_once: OrderedDict[tuple[int, int
 
 def run(make_node: Callable[[], BaseNode]) -> None:
     """A node's `main`. Bad input ends it with one line; Ctrl-C and SIGTERM end it quietly."""
-    logging.basicConfig(format="[%(levelname)s] %(message)s")
+    logging.basicConfig(handlers=[log_handler("[%(levelname)s] %(message)s")])
     node = None
     try:
         # rclpy's own handlers would shut ROS down in the middle of a callback.
@@ -226,7 +226,7 @@ def run(make_node: Callable[[], BaseNode]) -> None:
         node = make_node()
         _spin(node)
     except REFUSALS as error:
-        print("error:", *str(error).splitlines(), file=sys.stderr)
+        print("error:", one_line(error), file=sys.stderr)
         sys.exit(FAILED if node else REFUSED)
     except Exception:
         traceback.print_exc()
