@@ -9,6 +9,7 @@ from position_support import SPREAD, located, poses, rms, sight_lines, sigmas, s
 from recordings import keeping
 from scipy.signal import lfilter
 from scipy.spatial.transform import Rotation
+from scipy.stats import chi2
 
 from twaa_uwb_localization.cli.main import main
 from twaa_uwb_localization.errors import InputError
@@ -18,6 +19,7 @@ from twaa_uwb_localization.records import FixStatus
 from twaa_uwb_localization.transforms import poses_at
 
 CENTRED = site_of(SPREAD, (0.2, 2.0))
+RUNS = 16  # of a Monte Carlo test
 EACH = pytest.mark.parametrize("sensors", [["odometry"], ["imu"], ["imu", "odometry"]], ids="+".join)
 
 
@@ -83,14 +85,15 @@ def test_a_tum_file_gets_the_full_attitude(tmp_path):
 
 
 def test_an_imu_far_from_the_origin_is_allowed_for():
-    run = robot(sensors=[], rocking=0.25)
-    imu = imu_of(run.truth["robot"], np.random.default_rng(0), (0.8, -0.4, 0.5))
-    placed, unplaced = (
-        rms(errors(run, located(replace(run, imu={"robot": each})))[1][200:])
-        for each in (imu, replace(imu, position=(0.0, 0.0, 0.0)))
-    )
-    assert placed < 0.1
-    assert not unplaced < 2 * placed
+    """Over five seeds: the heading's sigma is about 0.06 rad, so one run's error says little."""
+    placed, unplaced = [], []
+    for seed in range(5):
+        run = robot(sensors=[], seed=seed, rocking=0.25)
+        imu = imu_of(run.truth["robot"], np.random.default_rng(seed), (0.8, -0.4, 0.5))
+        for found, each in ((placed, imu), (unplaced, replace(imu, position=(0.0, 0.0, 0.0)))):
+            found.append(errors(run, located(replace(run, imu={"robot": each})))[1][200:])
+    assert rms(np.ravel(placed)) < 0.05
+    assert not rms(np.ravel(unplaced)) < 2 * rms(np.ravel(placed))  # NaN where it was set aside
 
 
 @pytest.mark.parametrize("sensors", [["odometry"], ["imu", "odometry"]], ids="+".join)
@@ -150,26 +153,47 @@ def test_differences_work_with_an_imu_a_rate_and_smoothing():
     assert error_after(0, run, fixes) < 0.07 and rms(errors(run, fixes)[1]) < 0.06
 
 
-@pytest.mark.parametrize("sensors", [[], ["odometry"], ["imu"]], ids=str)
-def test_the_covariance_matches_the_errors(sensors):
-    """Monte Carlo, with offsets, delays and time-correlated errors of the sizes that the filter assumes."""
+def normalised_errors(sensors, offsets):
+    """Monte Carlo: squared errors over their variances, per axis, in position and in yaw.
+
+    The anchors' `offsets` have that sigma. Delays and time-correlated errors have the sizes of real kits.
+    """
     scores, turns = [], []
-    for seed in range(16):
+    for seed in range(RUNS):
         random = np.random.default_rng(100 + seed)
         lasting = lfilter([0.04 * np.sqrt(1 - 0.89**2)], [1, -0.89], random.normal(size=(300, 1, 6)), axis=0)
         shift = sight_lines(CENTRED, every(drive(np.arange(3000) / 100), 10))
         pattern = (
             shift / np.linalg.norm(shift, axis=-1, keepdims=True) @ random.normal(0, [0.016, 0.016, 0.035])
         )
-        bias = random.normal(0, 0.2) + random.normal(0, 0.04, 6) + lasting + pattern
+        bias = random.normal(0, 0.2) + random.normal(0, offsets, 6) + lasting + pattern
         run = robot(30, sensors, seed, CENTRED, bias)
         fixes = located(late(run, *sensors, abs(random.normal(0, 0.06))) if sensors else run)
         position, yaw = (each[150::10] for each in errors(run, fixes))
         scores += [
-            error @ np.linalg.solve(each, error)
+            error @ np.linalg.solve(each, error) / 3
             for error, each in zip(position, fixes.covariance[150::10], strict=True)
         ]
         turns += [*(yaw / fixes.yaw_sigma[150::10]) ** 2]
-    assert 0.6 < np.mean(scores) < 4.0  # 3 for a chi-square, less the room left for a cheaper kit
+    return np.array(scores), np.array(turns)
+
+
+def interval(axes):
+    """Of the mean, at 99%. Offsets last for a whole run, so each run counts as one sample."""
+    return np.divide(chi2.interval(0.99, axes * RUNS), axes * RUNS)
+
+
+@pytest.mark.parametrize("sensors", [[], ["odometry"], ["imu"]], ids=str)
+def test_the_covariance_matches_the_errors_of_a_cheap_kit(sensors):
+    """Uncalibrated anchors may be 0.25 m off each, and the covariance is meant for those."""
+    low, high = interval(3)  # 0.55 to 1.60
+    assert low < normalised_errors(sensors, 0.25)[0].mean() < high
+
+
+@pytest.mark.parametrize("sensors", [[], ["odometry"], ["imu"]], ids=str)
+def test_the_covariance_covers_the_errors_of_a_good_kit(sensors):
+    """The position's is cautious on purpose: half a minute cannot show that the kit is not a cheap one."""
+    scores, turns = normalised_errors(sensors, 0.04)
+    assert 0.2 < scores.mean() < 1.33
     assert np.isfinite(turns).mean() == pytest.approx(float(bool(sensors)), abs=0.02)
-    assert not sensors or 0.3 < np.nanmean(turns) < 1.6
+    assert not sensors or interval(1)[0] < np.nanmean(turns) < 1.6

@@ -20,6 +20,7 @@ from twaa_uwb_localization.nodes.messages import convert
 
 PLAIN = "gap prompt late too_late slow parked hinted early blind misled reset lifted watched rebooted tdoa"
 BODIES = {name: {} for name in PLAIN.split()} | {
+    "vague": {},
     "both": {"imu_topic": "both/imu"},
     "mounted": {"imu_topic": "mounted/imu"},
     "oriented": {"orientation_topic": "oriented/imu"},
@@ -226,6 +227,22 @@ def test_no_wrong_transform_follows_once_the_ranges_show_a_carry(make, name, per
     start = robot.time
     robot.drive(2.5, 1.0)
     assert (robot.errors(start) < (0.3, 0.5)).all() and (robot.errors(start)[-1] < NEAR).all()
+
+
+def test_map_to_odom_does_not_follow_fixes_that_are_in_doubt(make, monkeypatch):
+    """Whether it is then withheld or rests on the odometry, it never puts the robot metres off."""
+    robot = localised(make("vague"))
+    robot.drive(3.0, 0.5, 0.3)
+    start, clear = robot.time, robot.round
+
+    def half_blocked():
+        message = clear()
+        ranges = np.add(message.ranges, [3, 0, 2, 0])
+        return convert.ranges_message(message.header, "vague", message.anchors, ranges)
+
+    monkeypatch.setattr(robot, "round", half_blocked)
+    robot.drive(5.0, 0.5, 0.3)
+    assert robot.errors(start - 0.1)[:, 0].max() < 0.5
 
 
 def test_a_reset_of_the_odometry_moves_only_its_frame(make):
