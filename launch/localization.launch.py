@@ -1,11 +1,8 @@
 """The processing nodes, to include in a robot's stack. Your own drivers publish the measurements."""
 
-from ament_index_python import has_resource
 from launch.actions import OpaqueFunction, SetLaunchConfiguration
-from launch_ros.actions import Node
 
 from launch import LaunchDescription
-from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.nodes.starting.launching import Arguments, declare
 from twaa_uwb_localization.share import share_folder
 
@@ -58,17 +55,6 @@ def start_nodes(context):
 
     actions = [given.node(name, values, once=name == "recorder_node") for name, values in nodes.items()]
     if given.is_on("rviz"):
-        # `Node` would fail while the others are starting, and they would outlive the launch.
-        if not has_resource("packages", "rviz2"):
-            raise InputError("RViz is not installed: install the package rviz2, or give rviz:=false")
         frame = given["fixed_frame"] or ("map" if given.is_on("uwb") else "array")
-        actions.append(
-            Node(
-                package="rviz2",
-                executable="rviz2",
-                namespace=given["namespace"],
-                arguments=["-d", str(CONFIG / "twaa.rviz"), "-f", frame],
-                parameters=[{"use_sim_time": given.is_on("use_sim_time")}],
-            )
-        )
+        actions.append(given.rviz(CONFIG / "twaa.rviz", frame))
     return [*actions, SetLaunchConfiguration("twaa_nodes", ",".join(nodes))]  # a source waits for these

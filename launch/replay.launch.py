@@ -3,7 +3,7 @@
 from launch.actions import OpaqueFunction, SetLaunchConfiguration
 
 from launch import LaunchDescription
-from twaa_uwb_localization.nodes.starting.launching import Arguments, declare, localization
+from twaa_uwb_localization.nodes.starting.launching import Arguments, declare, end_with_rviz, localization
 
 ARGUMENTS = {
     "bag": (None, "the bag to play"),
@@ -17,7 +17,7 @@ ARGUMENTS = {
 
 def generate_launch_description():
     defaults, player = OpaqueFunction(function=follow_the_bag), OpaqueFunction(function=start_player)
-    return LaunchDescription([*declare(ARGUMENTS), defaults, localization(), player])
+    return LaunchDescription([*declare(ARGUMENTS), defaults, end_with_rviz(), localization(), player])
 
 
 def follow_the_bag(context):

@@ -3,7 +3,7 @@
 from launch.actions import OpaqueFunction, SetLaunchConfiguration
 
 from launch import LaunchDescription
-from twaa_uwb_localization.nodes.starting.launching import Arguments, declare, localization
+from twaa_uwb_localization.nodes.starting.launching import Arguments, declare, end_with_rviz, localization
 from twaa_uwb_localization.share import share_folder
 
 ROBOT = {"robot": ("false", "a wheeled robot in a hall, with the solver as its localiser")}
@@ -33,7 +33,9 @@ ARGUMENTS = {
 
 def generate_launch_description():
     defaults, simulator = OpaqueFunction(function=choose_defaults), OpaqueFunction(function=start_simulator)
-    return LaunchDescription([*declare(ROBOT), defaults, *declare(ARGUMENTS), localization(), simulator])
+    return LaunchDescription(
+        [*declare(ROBOT), defaults, *declare(ARGUMENTS), end_with_rviz(), localization(), simulator]
+    )
 
 
 def choose_defaults(context):

@@ -35,20 +35,33 @@ include = IncludeLaunchDescription(sys.argv[1], launch_arguments=arguments)
 service.include_launch_description(LaunchDescription([include]))
 sys.exit(service.run())
 """
+FAULTY_STACK = """
+from launch import LaunchDescription
+from launch_ros.actions import Node
+from twaa_uwb_localization.nodes.starting.launching import localization
+def generate_launch_description():
+    return LaunchDescription([localization(), Node(package="absent", executable="absent")])
+"""
 
 
 @contextmanager
-def launched(graph, name, status=0, **arguments):
+def launched(graph, name, status=0, folder=None, **arguments):
     words = [f"{key}:={value}" for key, value in ({"rviz": False} | arguments).items()]
-    command = [sys.executable, "-P", "-c", LAUNCH, share_folder() / "launch" / f"{name}.launch.py", *words]
+    file = (folder or share_folder() / "launch") / f"{name}.launch.py"
+    command = [sys.executable, "-P", "-c", LAUNCH, file, *words]
     log = graph.folder / f"{name}.log"
-    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
+    with (
+        log.open("w") as output,
+        subprocess.Popen(command, stdout=output, stderr=output, process_group=0) as process,
+    ):
         try:
             yield process
         finally:
             process.send_signal(signal.SIGINT)
             process.wait()
             print(log.read_text())
+            with pytest.raises(ProcessLookupError):  # no node is left
+                os.killpg(process.pid, signal.SIGKILL)
     assert process.returncode == status and "Traceback" not in log.read_text()
 
 
@@ -144,6 +157,47 @@ def test_a_launch_names_a_missing_rviz(graph, monkeypatch):
     with launched(graph, "simulation", status=1, rviz=True) as launch:
         graph.wait(lambda: launch.poll() is not None)
     assert "give rviz:=false" in (graph.folder / "simulation.log").read_text()
+
+
+def test_an_error_later_in_a_launch_ends_the_nodes_before_it(graph, tmp_path):
+    (tmp_path / "stack.launch.py").write_text(FAULTY_STACK)
+    with launched(graph, "stack", status=1, folder=tmp_path, site=write_site(tmp_path)) as launch:
+        graph.wait(lambda: launch.poll() is not None)
+    assert "'absent' not found" in (graph.folder / "stack.log").read_text()
+
+
+@pytest.fixture
+def close_rviz(tmp_path, monkeypatch):
+    """A stand-in for RViz, which ends with the status that this function is given."""
+    prefix, status = tmp_path / "prefix", tmp_path / "status"
+    for name in ("share/ament_index/resource_index/packages/rviz2", "lib/rviz2/rviz2"):
+        (prefix / name).parent.mkdir(parents=True)
+        (prefix / name).write_text(f'#!/bin/sh\nread status < "{status}"\nexit $status\n')
+        (prefix / name).chmod(0o755)
+    os.mkfifo(status)
+    monkeypatch.setenv("AMENT_PREFIX_PATH", str(prefix), prepend=os.pathsep)
+    return lambda code: status.write_text(f"{code}\n")
+
+
+@pytest.mark.parametrize(("name", "status"), [("simulation", 0), ("replay", 0), ("simulation", 1)])
+def test_the_end_of_rviz_ends_a_simulation_or_a_replay(graph, close_rviz, name, status):
+    bag = {"bag": Path(__file__).parents[1] / "released/0.2.0/bag", "loop": True} if name == "replay" else {}
+    corrected = graph.listen(Ranges, "ranges_corrected")
+    with launched(graph, name, status, rviz=True, doa=False, **bag) as launch:
+        graph.wait(lambda: corrected)
+        close_rviz(status)
+        graph.wait(lambda: launch.poll() is not None)
+    assert ("give rviz:=false" in (graph.folder / f"{name}.log").read_text()) == bool(status)
+
+
+def test_the_end_of_rviz_leaves_a_robots_nodes_running(graph, tmp_path, close_rviz):
+    device = {"device": "dwm1001", "port": tmp_path / "ttyACM0"}
+    with launched(graph, "hardware", rviz=True, site=write_site(tmp_path), **device) as launch:
+        close_rviz(0)
+        graph.wait(lambda: "finished cleanly" in (graph.folder / "hardware.log").read_text())
+        for _ in range(2):
+            graph.diagnostics("solver_node")
+        assert launch.poll() is None
 
 
 def test_the_simulated_robot_is_localised(graph):
