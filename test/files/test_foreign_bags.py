@@ -133,3 +133,29 @@ def test_a_real_ros1_bag_holds_what_its_converted_run_does(recordings):
     )
     np.testing.assert_allclose(run.ranges.range, converted.ranges.range, atol=1e-4)
     np.testing.assert_allclose(run.imu["robot"].angular_rate, converted.imu["robot"].angular_rate, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("ids", "ranges", "right"),
+    [
+        ("0 1 2", [1, 2, 3], "0 1 2"),
+        ("1 2 3", [1, 2, 3], "1 2 3"),
+        ("A1 A2 A3", [1, 2, 3, 0, 0], "A1 A2 A3"),
+        ("A1 A2 A3", [0, 1, 2, 3], "A1 A2 A3"),
+        ("A1 A2 A3 A4", [1, 0, 2, 3], "A1 A3 A4"),
+        ("A1 A2 A3", [0, 1, 2, 0], None),
+        ("left right back", [1, 2, 3], None),
+    ],
+)
+def test_a_plain_array_is_numbered_as_the_site_is_or_refused(ids, ranges, right):
+    site = parse_site("".join(f"{name}: [{k}, 0, 0]\n" for k, name in enumerate(ids.split())))
+    convert = RowConverter(Layout({"range": "d"}), site)
+    message = Message(d=np.array(ranges, float))
+    if right is None:
+        with pytest.raises(InputError, match="which place of d is which anchor's"):
+            convert(message)
+    else:
+        (rows,) = convert(message)
+        assert dict(zip(rows.columns["anchor"], rows.columns["range"], strict=True)) == dict(
+            zip(right.split(), [1, 2, 3], strict=True)
+        )

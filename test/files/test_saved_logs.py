@@ -3,6 +3,19 @@
 import numpy as np
 import pytest
 from device_samples import WITH_RANGES, cases
+from saved_support import (
+    ANCHORS,
+    BARE_SITE,
+    CLEAN,
+    LEC,
+    MILLIS,
+    PLACE,
+    SITE,
+    TIMES,
+    assert_clean,
+    long,
+    wide,
+)
 
 from twaa_uwb_localization.cli.main import main
 from twaa_uwb_localization.errors import InputError
@@ -10,56 +23,6 @@ from twaa_uwb_localization.files.logs.positions import read_positions
 from twaa_uwb_localization.files.run import read_run
 from twaa_uwb_localization.files.site import read_draft, read_site, write_site
 from twaa_uwb_localization.files.tables import rows
-
-ANCHORS = {"7B00": (0, 0, 2.4), "7B01": (7.5, 0, 0.5), "7B02": (7.5, 5.5, 2.4), "7B03": (0, 5.5, 0.5)}
-PLACE = (2.6, 3.3, 1.0)
-RANGES = np.linalg.norm(np.array(list(ANCHORS.values())) - PLACE, axis=1).round(2)
-TIMES = 52 + np.arange(10) / 10
-BARE_SITE = "anchors:\n" + "".join(f"  {name}: {list(place)}\n" for name, place in ANCHORS.items())
-SITE = BARE_SITE + "bodies: {robot: {tags: {T7: }, height: [0, 2]}}\n"
-LEC = "DIST,4," + ",".join(
-    f"AN{k},{name},0.00,0.00,0.00,{metres:.2f}"
-    for k, (name, metres) in enumerate(zip(ANCHORS, RANGES, strict=True))
-)
-
-
-def long(header, row="{s:.3f},T7,{anchor},{m:.3f}", times=TIMES):
-    cells = [{"s": s, "anchor": name, "m": m} for s in times for name, m in zip(ANCHORS, RANGES, strict=True)]
-    return header + "\n" + "".join(row.format(**c, ms=c["s"] * 1e3, mm=c["m"] * 1e3) + "\n" for c in cells)
-
-
-def wide(header, scale=1, decimals=2):
-    return (
-        header
-        + "\n"
-        + "".join(f"{s:.1f}," + ",".join(f"{m * scale:.{decimals}f}" for m in RANGES) + "\n" for s in TIMES)
-    )
-
-
-CLEAN = long("time,tag,anchor,range")
-MILLIS = long("time,tag,anchor,range", "{ms:.0f},T7,{anchor},{m}")
-
-
-@pytest.fixture
-def folder(tmp_path):
-    (tmp_path / "site.yaml").write_text(SITE)
-    (tmp_path / "ranges.csv").write_text(CLEAN)
-    return tmp_path
-
-
-@pytest.fixture
-def read(folder):
-    def read(text, **choices):
-        (folder / "saved.txt").write_text(text)
-        return read_run(folder / "saved.txt", **{"site": folder / "site.yaml"} | choices)
-
-    return read
-
-
-def assert_clean(log, times=TIMES):
-    np.testing.assert_allclose(log.time, np.repeat(times, 4), rtol=0, atol=1e-6)
-    np.testing.assert_allclose(log.range, np.tile(RANGES, len(times)))
-    assert ([log.anchors[index] for index in log.anchor], log.tags) == (list(ANCHORS) * len(times), ("T7",))
 
 
 @pytest.mark.parametrize(
@@ -124,7 +87,7 @@ def test_an_empty_cell_of_a_wide_table_is_no_range(read):
         (MILLIS.replace(",T7", "000,T7"), {}, "microseconds, give --time-unit us"),
         (MILLIS.replace("\n5", "\n17000000005").replace(",T7", "000000,T7"), {}, "give --time-unit ns"),
         (CLEAN.replace("range", "range_cm"), {"range_unit": "mm"}, "is in cm, but --range-unit says mm"),
-        (CLEAN.replace("anchor", "peer"), {}, "no column 'anchor': its header is time, tag, peer.*--fields"),
+        (CLEAN.replace("anchor", "mast"), {}, "no column 'anchor': its header is time, tag, mast.*--fields"),
         (CLEAN, {"fields": "range=dis"}, "no column 'dis'"),
         (CLEAN, {"fields": "rang=range"}, "no use for the field 'rang'"),
         (CLEAN, {"fields": "range"}, "must look like time=A"),

@@ -50,7 +50,12 @@ def run(args: Namespace) -> None:
     settings = from_watched_flags(args, CalibrationSettings)
     if settings.kind != "paper":
         say_unused(args, "unless --kind is paper", "seed")
-    runs = [run_from_flags(path, args, site_needed=not args.distance) for path in args.runs]
+    taped = [anchor for anchor, _ in args.distance or ()]
+    anchors = taped if len(taped) == len(args.runs) else [""] * len(args.runs)
+    runs = [
+        run_from_flags(path, args, site_needed=not taped, standing=bool(args.at or taped), anchor=anchor)
+        for path, anchor in zip(args.runs, anchors, strict=True)
+    ]
     inputs = [path for recording in runs for path in recording.inputs]
     check_output(args.out, inputs)
     if args.at or args.distance:
@@ -101,11 +106,12 @@ def _with_truth(runs: Sequence[Run], settings: CalibrationSettings, out: Path, r
 
 
 def _standing(runs: Sequence[Run], args: Namespace) -> None:
-    from twaa_uwb_localization.correction.tape import calibrate_standing
+    from twaa_uwb_localization.correction.tape import calibrate_standing, in_metres
     from twaa_uwb_localization.evaluation.calibration_report import standing_table, trend_text
     from twaa_uwb_localization.files.models import save_model
 
-    network, offsets, samples = calibrate_standing(_stands(runs, args), placed=bool(args.at))
+    stands = [stand if args.range_unit else in_metres(stand) for stand in _stands(runs, args)]
+    network, offsets, samples = calibrate_standing(stands, placed=bool(args.at))
     save_model(args.out, network)
     print(standing_table(offsets, samples), trend_text(offsets), sep="\n")
     print(f"Any other anchor gets {offsets.common:+.3f} m.", f"Wrote {args.out}", sep="\n")

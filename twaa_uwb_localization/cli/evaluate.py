@@ -65,13 +65,23 @@ def run(args: Namespace) -> None:
     from twaa_uwb_localization.evaluation.inputs import read_inputs
     from twaa_uwb_localization.evaluation.report import summary, write_report
     from twaa_uwb_localization.files.atomic import check_output
+    from twaa_uwb_localization.files.fields.layout import Layout, parse_fields
 
     def read_run(path: Path, truth: list[str]) -> Recording:
         return run_from_flags(path, Namespace(**vars(args) | {"truth": truth}), outputs=True)
 
-    inputs = read_inputs(args.inputs, args.truth or [], args.site, read_run, bool(args.fields or args.device))
+    if not args.pose_fields and _names_positions(args):
+        args.pose_fields, args.fields = args.fields, None
+    fields = parse_fields(args.pose_fields or "")
+    layout = Layout(fields, args.time_unit or "") if fields or args.time_unit else None
+    inputs = read_inputs(
+        args.inputs, args.truth or [], args.site, read_run, layout, bool(args.fields or args.device)
+    )
     if not inputs.recording:
-        say_unused(args, "without a run, a bag or ranges", *SOURCE_FLAGS)
+        used = ("pose_fields", "time_unit")
+        say_unused(
+            args, "without a run, a bag or ranges", *(name for name in SOURCE_FLAGS if name not in used)
+        )
     check_output(args.out, [*inputs.files, *args.model])
     comparison = inputs.comparison()
     _add_position_methods(comparison, inputs, args)
@@ -82,6 +92,19 @@ def run(args: Namespace) -> None:
         raise InputError(f"{args.inputs[0]} holds nothing to evaluate")
     write_report(args.out, comparison, args.title, inputs.description)
     print(summary(comparison), f"Report: {args.out}", sep="\n\n")
+
+
+def _names_positions(args: Namespace) -> bool:
+    """Whether --fields is meant for positions, as it is where the first input holds them."""
+    from twaa_uwb_localization.files.fields.layout import parse_fields
+    from twaa_uwb_localization.files.logs.tum import FIELDS
+    from twaa_uwb_localization.files.run_parts import is_bag
+    from twaa_uwb_localization.files.tables.columns import has_columns
+
+    fields, first = parse_fields(args.fields or ""), args.inputs[0]
+    if not (fields and fields.keys() <= {*FIELDS} and first.is_file()) or is_bag(first):
+        return False
+    return first.suffix.lower() == ".tum" or has_columns(first, "xy") or "x" in fields
 
 
 def _add_position_methods(comparison: Comparison, inputs: Inputs, args: Namespace) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from twaa_uwb_localization.devices.settings import DEVICES
 from twaa_uwb_localization.settings import RANGE_UNITS, TIME_UNITS
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from twaa_uwb_localization.files.run_parts import Recording
 
 MOTION_FLAGS = ("orientation", "imu", "odometry")
-FORMAT_FLAGS = ("fields", "imu_fields", "time_unit", "range_unit", "device", "log_rate")
+FORMAT_FLAGS = ("fields", "imu_fields", "pose_fields", "time_unit", "range_unit", "device", "log_rate")
 SOURCE_FLAGS = (*MOTION_FLAGS, *FORMAT_FLAGS, "bearings", "range_topics", "namespace", "receive_times")
 
 
@@ -77,6 +77,11 @@ def add_source_flags(parser: ArgumentParser, truth: bool) -> None:
     group.add_argument(
         "--imu-fields", metavar="NAME=THEIRS,...", help="likewise for an IMU file: time=A,ax=B,...,gz=G"
     )
+    group.add_argument(
+        "--pose-fields",
+        metavar="NAME=THEIRS,...",
+        help="likewise for files of positions or poses: time=A,x=B,y=C,z=D",
+    )
     group.add_argument("--time-unit", choices=TIME_UNITS, help="of times that state none (default: s)")
     group.add_argument("--range-unit", choices=RANGE_UNITS, help="of ranges that state none (default: m)")
     group.add_argument("--device", choices=DEVICES, help="the file is a saved terminal log of this device")
@@ -85,15 +90,9 @@ def add_source_flags(parser: ArgumentParser, truth: bool) -> None:
     )
 
 
-def run_from_flags(path: Path, args: Namespace, outputs: bool = False, site_needed: bool = True) -> Recording:
+def run_from_flags(path: Path, args: Namespace, **choices: Any) -> Recording:
+    """`choices` go to `read_run`."""
     from twaa_uwb_localization.files.run import read_run
 
     given = {name: value for name in SOURCE_FLAGS if (value := getattr(args, name)) is not None}
-    return read_run(
-        path,
-        outputs=outputs,
-        site_needed=site_needed,
-        site=args.site,
-        truth=getattr(args, "truth", "none"),
-        **given,
-    )
+    return read_run(path, site=args.site, truth=getattr(args, "truth", "none"), **given, **choices)

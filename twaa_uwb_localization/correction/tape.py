@@ -1,7 +1,7 @@
 """Offsets from a tag that stands still, at a known place or at a taped distance from an anchor."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,6 +33,22 @@ class Stand:
     @classmethod
     def taped(cls, name: str, ranges: RangeLog, tag: str, anchor: str, distance: float) -> "Stand":
         return cls(name, ranges, tag, (distance, 0.0, 0.0), {anchor: Beacon((0.0, 0.0, 0.0))})
+
+
+def in_metres(stand: Stand) -> Stand:
+    """Ranges that are all whole numbers are in the unit in which they match the known distances."""
+    ranges = stand.ranges
+    places = [stand.anchors.get(name, Beacon((np.nan,) * 3)).position for name in ranges.anchors]
+    distance = np.linalg.norm(np.subtract(places, stand.place), axis=1)[ranges.anchor]
+    rows = (ranges.tag == ranges.tags.index(stand.tag)) & (ranges.range > 0) & np.isfinite(distance)
+    if rows.any() and not np.any(ranges.range[rows] % 1):
+        sizes = {"m": 1.0, "cm": 1e-2, "mm": 1e-3}
+        misses = {unit: np.abs(ranges.range[rows] * size - distance[rows]) for unit, size in sizes.items()}
+        fitting = [unit for unit, miss in misses.items() if np.median(miss / distance[rows]) < 0.5]
+        if fitting and (unit := fitting[0]) != "m":
+            log.warning("%s: the ranges are taken as %s, which fits the distance", stand.name, unit)
+            return replace(stand, ranges=replace(ranges, range=ranges.range * sizes[unit]))
+    return stand
 
 
 def calibrate_standing(stands: list[Stand], placed: bool) -> tuple[Network, Offsets, Samples]:
@@ -84,5 +100,5 @@ def _check(stand: Stand, anchor: str, ranges: Floats) -> None:
     if abs(usual - distance) > ABSURD / 2:
         raise InputError(
             f"{stand.name}: {anchor} reads {usual:.2f} m at a distance of {distance:.2f} m: "
-            "check that both are in metres, and that the firmware sets an antenna delay"
+            "check that both are in metres or give --range-unit, and that the firmware sets an antenna delay"
         )

@@ -1,4 +1,4 @@
-"""Double-sided two-way ranging on DW1000 and DW3000 clocks, and the maker's range-bias table."""
+"""Two-way ranging on DW1000 and DW3000 clocks, and the maker's range-bias table."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -35,6 +35,23 @@ def range_from_timestamps(
             first_round + second_round + first_reply + second_reply
         )
     return flight * METRES_PER_TICK
+
+
+def range_from_four(t1: Floats, t2: Floats, t3: Floats, t4: Floats, drift: float) -> Floats:
+    """Single-sided ranging, in metres. The initiator's clock runs faster than the responder's by `drift`."""
+    return (_intervals(t1, t4)[0] - _intervals(t2, t3)[0] * (1 + drift)) / 2 * METRES_PER_TICK
+
+
+def clock_drift(time: Floats, sent: Floats, received: Floats) -> float | None:
+    """From the ticks of one link's successive polls. None if the counters restart between them."""
+    lapses = np.diff(time) / TICK
+    gained = (np.diff(sent - received) + SHORT_COUNTER_SIZE / 2) % SHORT_COUNTER_SIZE - SHORT_COUNTER_SIZE / 2
+    size = SHORT_COUNTER_SIZE if sent.max() < SHORT_COUNTER_SIZE else COUNTER_SIZE
+    lapses += (np.diff(sent) - lapses + size / 2) % size - size / 2  # the log's times only count the wraps
+    if not len(drifts := gained[lapses > 0] / lapses[lapses > 0]):
+        return None
+    drift = float(np.median(drifts))
+    return drift if abs(drift) < 1e-4 and np.median(np.abs(drifts - drift)) < 2e-6 else None
 
 
 def _intervals(*stamps: ArrayLike) -> Floats:

@@ -2,16 +2,22 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.evaluation.comparison import Comparison
+from twaa_uwb_localization.files.fields.layout import Layout
 from twaa_uwb_localization.files.logs.bearings import read_bearings, sorted_bearings
 from twaa_uwb_localization.files.logs.frames import read_frames
-from twaa_uwb_localization.files.logs.positions import poses_from_fixes, read_positions
+from twaa_uwb_localization.files.logs.positions import (
+    POSE_ADVICE,
+    is_positions_table,
+    poses_from_fixes,
+    read_positions,
+)
 from twaa_uwb_localization.files.logs.tum import read_tum
 from twaa_uwb_localization.files.run_parts import NONE, Recording, by_body, is_bag
 from twaa_uwb_localization.files.site import read_draft
@@ -59,22 +65,22 @@ def read_inputs(
     truths: Sequence[str],
     site: Path | None,
     read_run: Callable[[Path, list[str]], Recording],
-    starts_with_run: bool = False,
+    layout: Layout | None,
+    starts_with_run: bool,
 ) -> Inputs:
     """`read_run` takes the recording's path and the sources of its true poses.
 
+    `layout` is that of the files of positions.
     With `starts_with_run`, the first path is the recording, whatever its header.
     """
     kinds = {paths[0]: RUN} if starts_with_run else {}
-    kinds |= {path: kind_of(path, site) for path in paths if path not in kinds}
+    kinds |= {path: kind_of(path, site, layout) for path in paths if path not in kinds}
     paths, truths = _with_truth_apart(list(paths), list(truths), set(kinds.values()))
     kinds = {path: kinds.get(path, RUN) for path in paths}
     runs, frames = ([path for path in kinds if kinds[path] == kind] for kind in (RUN, FRAMES))
     if len(runs) > 1 or len(frames) > 1:
         raise InputError(f"evaluate one recording at a time, not {' and '.join(map(str, runs + frames))}")
-    inputs = Inputs(
-        _read_estimates({path: kind for path, kind in kinds.items() if path not in runs + frames})
-    )
+    inputs = Inputs({})
     angles = [Path(source) for source in truths if _holds_angles(Path(source))]
     poses = [source for source in truths if Path(source) not in angles]
 
@@ -82,10 +88,14 @@ def read_inputs(
         inputs.recording = run = read_run(runs[0], poses)
         inputs.site, inputs.truth, inputs.true_bearings = run.site, run.truth, run.outputs.true_bearings
         inputs.files += run.inputs
+        time = run.ranges.time if len(run.ranges.time) or not run.tdoa else run.tdoa.time
+        layout = layout and replace(layout, span=(time[0], time[-1]) if len(time) else None)
         frames += runs * run.outputs.has_frames
-    else:
+    estimates = {path: kind for path, kind in kinds.items() if kind in (POSITIONS, BEARINGS)}
+    inputs.estimates = _read_estimates(estimates, layout)
+    if not runs:
         inputs.site = read_draft(site) if site else inputs.site
-        _read_true_poses(inputs, poses)
+        _read_true_poses(inputs, poses, layout)
     inputs.frames = frames[0] if frames else None
     if source := next((path for path in [*angles, *frames] if not is_bag(path)), None):
         inputs.true_bearings = _read_true_bearings(source) or inputs.true_bearings
@@ -95,20 +105,22 @@ def read_inputs(
     return inputs
 
 
-def kind_of(path: Path, site: Path | None = None) -> str:
+def kind_of(path: Path, site: Path | None = None, layout: Layout | None = None) -> str:
     if not path.exists():
         raise InputError(f"{path} does not exist")
     if path.is_dir() or is_bag(path):
         return RUN
     if kind := {".npz": FRAMES, ".tum": POSITIONS}.get(path.suffix.lower()):
         return kind
+    if is_positions_table(path, layout) and not has_columns(path, ("anchor", "range")):
+        return POSITIONS
     for kind, columns in _COLUMNS.items():
         if has_columns(path, columns):
             return kind
     if site and has_columns(path, ["time"]):  # a column for each anchor
         return RUN
     headers = "; ".join(f"{','.join(columns)} for {kind}" for kind, columns in _COLUMNS.items())
-    raise InputError(f"{path} is no bag, .tum or .npz, and has none of these headers: {headers}")
+    raise InputError(f"{path} is no bag, .tum or .npz, and has none of these headers: {headers}{POSE_ADVICE}")
 
 
 def _with_truth_apart(paths: list[Path], truths: list[str], kinds: set[str]) -> tuple[list[Path], list[str]]:
@@ -131,37 +143,34 @@ def _name(source: Path | str) -> str:
     return Path(source).resolve().name if Path(source).exists() else str(source)
 
 
-def _read_estimates(kinds: dict[Path, str]) -> dict[str, dict[str, Fixes] | Bearings]:
+def _read_estimates(kinds: dict[Path, str], layout: Layout | None) -> dict[str, dict[str, Fixes] | Bearings]:
     stems = Counter([*(path.stem for path in kinds), "recorded"])
     return {
         path.name if stems[path.stem] == 1 else str(path): (
-            read_bearings if kind == BEARINGS else read_positions
-        )(path)
+            read_bearings(path) if kind == BEARINGS else read_positions(path, layout)
+        )
         for path, kind in kinds.items()
     }
 
 
-def _read_true_poses(inputs: Inputs, sources: list[str]) -> None:
+def _read_true_poses(inputs: Inputs, sources: list[str], layout: Layout | None) -> None:
     """From .tum files, or from a positions CSV, which may hold several bodies."""
     named = {body for fixes in inputs.estimates.values() if isinstance(fixes, dict) for body in fixes}
     bodies = sorted(named - {""}) or list(inputs.site.bodies) or [""]
-    if len(bodies) > 1 and len(sources) == 1 and Path(sources[0]).is_file() and _is_table(Path(sources[0])):
-        sources = [f"{body}={sources[0]}" for body in bodies]
+    only = Path(sources[0]) if len(bodies) > 1 and len(sources) == 1 else None
+    if only and only.is_file() and is_positions_table(only, layout):
+        sources = [f"{body}={only}" for body in bodies]
     tables: dict[Path, dict[str, Fixes]] = {}
     for body, source in by_body(sources, bodies, "--truth").items():
         if source == NONE:
             continue
         inputs.files.append(path := Path(source))
-        if not _is_table(path):
-            inputs.truth[body] = read_tum(path, positions_suffice=True)
+        if not is_positions_table(path, layout):
+            inputs.truth[body] = read_tum(path, layout, positions_suffice=True)
             continue
-        fixes = tables[path] = tables.get(path) or read_positions(path)
+        fixes = tables[path] = tables.get(path) or read_positions(path, layout)
         if own := fixes.get(body) or (len(fixes) == len(bodies) == 1 and next(iter(fixes.values()))):
             inputs.truth[body] = poses_from_fixes(own)
-
-
-def _is_table(path: Path) -> bool:
-    return path.suffix.lower() != ".tum" and has_columns(path, _COLUMNS[POSITIONS])
 
 
 def _read_true_bearings(path: Path) -> Bearings | None:

@@ -33,7 +33,7 @@ from twaa_uwb_localization.site import Site
 __all__ = ["Run", "is_bag", "read_run", "write_run"]
 
 _MEASUREMENTS = ("ranges.csv", "tdoa.csv")
-_SITES = ("site.yaml", "anchors.csv")
+_SITES = ("site.yaml", "anchors.csv", "anchors.yaml")
 _POSES = (".tum", ".csv")
 _PER_BODY = {"truth": _POSES, "orientation": _POSES, "odometry": _POSES, "imu": (".csv",)}
 _FOLDER_FILES = (
@@ -66,7 +66,7 @@ def read_run(path: Path, *, outputs: bool = False, **choices: Any) -> Recording:
     else:
         sources.refuse(f"is for bags, and {path} is not one", "range_topics", "namespace", "receive_times")
         run = _read_measurements(path, sources)
-    return _add_files(run, path, sources)
+    return _add_files(run, path, sources, outputs)
 
 
 def part_of_run(path: Path) -> str | None:
@@ -98,20 +98,23 @@ def _read_measurements(path: Path, sources: Sources) -> Recording:
         raise InputError(
             f"{path} is neither a run nor a bag: it has no ranges.csv, tdoa.csv or metadata.yaml"
         )
+    if sources.device:
+        from twaa_uwb_localization.files.logs import terminal  # slow to import
+
     site, layout = Site({}, {}), sources.layout
     if site_file := sources.site or _within(path, _SITES):
         site = (
             check_placed(read_draft(site_file), site_file) if sources.site_needed else read_draft(site_file)
         )
     elif sources.site_needed:
-        raise InputError(f"{path} does not say where the anchors are: give --site")
+        site = Site(terminal.read_stated_anchors(path) if sources.device else {}, {})
+        if not site.anchors:
+            raise InputError(f"{path} does not say where the anchors are: give --site")
 
     ranges, tdoa = no_ranges(), None
     if sources.device:
-        from twaa_uwb_localization.files.logs.terminal import read_device_log
-
-        sources.refuse("has no use with --device, whose format is known", "fields", "time_unit", "range_unit")
-        ranges = read_device_log(path, sources.device, site, sources.log_rate)
+        sources.refuse("has no use with --device, whose format is known", "fields", "range_unit")
+        ranges = terminal.read_device_log(path, sources.device, site, sources.log_rate, layout.time_unit)
     elif ranges_file and tdoa_file:
         unmapped, maps_tdoa = replace(layout, fields={}), "difference" in layout.fields
         ranges = read_ranges(ranges_file, site, unmapped if maps_tdoa else layout)
@@ -124,18 +127,20 @@ def _read_measurements(path: Path, sources: Sources) -> Recording:
     return Recording(site.with_bodies(heard_tags(ranges, tdoa)), ranges, tdoa=tdoa, outputs=outputs)
 
 
-def _add_files(run: Recording, path: Path, sources: Sources) -> Recording:
+def _add_files(run: Recording, path: Path, sources: Sources, outputs: bool) -> Recording:
     """Read the parts that come from files of their own, named by the user or found in the run's folder."""
     files = {kind: _body_files(kind, run, path, sources) for kind in _PER_BODY}
     time = run.tdoa.time if run.tdoa and not len(run.ranges.time) else run.ranges.time
     layout = Layout(time_unit=sources.time_unit or "", span=(time[0], time[-1]) if len(time) else None)
     if not files["imu"]:
         sources.refuse("names the columns of an IMU file, and none is read", "imu_fields")
-    layouts = {"imu": replace(layout, fields=parse_fields(sources.imu_fields or ""))}
-    parts: dict[str, Any] = {
-        kind: {body: _read_part(kind, file, body, layouts.get(kind, layout)) for body, file in named.items()}
-        for kind, named in files.items()
-    }
+    if not (outputs or any(named for kind, named in files.items() if kind != "imu")):
+        sources.refuse("names the columns of a file of poses, and none is read", "pose_fields")
+    parts: dict[str, Any] = {}
+    for kind, named in files.items():
+        fields = parse_fields((sources.imu_fields if kind == "imu" else sources.pose_fields) or "")
+        own = replace(layout, fields=fields)
+        parts[kind] = {body: _read_part(kind, file, body, own) for body, file in named.items()}
     status = {body: orientation_status(run.site, body, from_file=True) for body in files["orientation"]}
     # An orientation that moves in a frame of its own is odometry. One in the site's frame is the answer.
     chosen = by_body(sources.odometry, list(run.site.bodies), "--odometry")

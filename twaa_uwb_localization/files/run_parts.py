@@ -31,6 +31,8 @@ class Sources:
 
     site: Path | None = None
     site_needed: bool = True  # false for a survey, which may start from no site, or from heights alone
+    standing: bool = False  # the tag stood still, so its times hardly matter
+    anchor: str = ""  # of ranges that name none
     orientation: PerBody = None
     truth: PerBody = None
     imu: PerBody = None
@@ -38,6 +40,7 @@ class Sources:
     bearings: str | Path | None = None
     fields: str | None = None  # as in time=A,anchor=B,range=C
     imu_fields: str | None = None  # likewise, for an IMU file
+    pose_fields: str | None = None  # likewise, for files of positions and poses
     time_unit: str | None = None
     range_unit: str | None = None
     device: str | None = None
@@ -48,7 +51,12 @@ class Sources:
 
     @property
     def layout(self) -> Layout:
-        return Layout(parse_fields(self.fields or ""), self.time_unit or "", self.range_unit or "")
+        return Layout(
+            *(parse_fields(self.fields or ""), self.time_unit or "", self.range_unit or ""),
+            needs_time=self.site_needed and not self.standing,
+            is_standing=self.standing,
+            anchor=self.anchor,
+        )
 
     def refuse(self, reason: str, *names: str) -> None:
         """Raise if any of these choices was made. `reason` follows the flag's name."""

@@ -11,7 +11,8 @@ import yaml
 
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.files.atomic import replacing
-from twaa_uwb_localization.files.tables.columns import TEXT, read_table
+from twaa_uwb_localization.files.tables.columns import TEXT, has_columns, read_table
+from twaa_uwb_localization.files.tables.header import find_header
 from twaa_uwb_localization.files.tables.text import MAX_NAME, open_text
 from twaa_uwb_localization.site import IDENTITY, Beacon, Body, Mount, Site, default_frame
 
@@ -24,6 +25,10 @@ MAX_COORDINATE = 1e8  # m; UTM and earth-centred coordinates fit
 
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _TABLE_SUFFIXES = (".csv", ".tsv")
+_TEXT_SUFFIXES = (".txt", ".dat", ".jsonl")  # a table or YAML
+_SITE_KEYS = ("anchors", "bodies", "frame", "gateways")
+_SMALL_IN_DEGREES = 0.05  # 5 km; no anchors are all within as many metres
+_DEGREES = "latitude and longitude: give x and y in metres, east and north of any point, or as UTM"
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
@@ -39,8 +44,9 @@ def read_site(path: Path) -> Site:
 
 def read_draft(path: Path) -> Site:
     """A site file or a table of anchors as it stands: it may lack bodies, and its anchors their places."""
-    if Path(path).suffix.lower() in _TABLE_SUFFIXES:
-        return _read_anchors(path)
+    suffix = Path(path).suffix.lower()
+    if suffix in _TABLE_SUFFIXES or (suffix in _TEXT_SUFFIXES and _is_table(path)):
+        return _in_metres(_read_anchors(path), path)
     with open_text(path) as file:
         return parse_site(file.read(MAX_CHARACTERS + 1), str(path))
 
@@ -65,7 +71,7 @@ def parse_site(text: str, source: str = "site") -> Site:
         root = yaml.compose(text, _Loader)
         if root is None:
             raise InputError(f"{source} is empty")
-        return _site(root)
+        return _in_metres(_site(root), source)
     except _SiteError as error:
         raise InputError(f"{source}, {error}") from None
     except yaml.MarkedYAMLError as error:
@@ -87,7 +93,23 @@ def format_site(site: Site) -> str:
     return yaml.safe_dump(_given(content), sort_keys=False, default_flow_style=None, allow_unicode=True)
 
 
+def _is_table(path: Path) -> bool:
+    header = find_header(path, "xyz")
+    return not header.lacks("xyz") and not any(cell.endswith(":") or ": " in cell for cell in header.cells)
+
+
+def _in_metres(site: Site, source: object) -> Site:
+    places = np.array([anchor.position[:2] for anchor in site.anchors.values()])
+    places = places[np.isfinite(places).all(axis=1)]
+    is_small = len(places) > 2 and 0 < np.ptp(places, axis=0).max() < _SMALL_IN_DEGREES
+    if is_small and 2 * _SMALL_IN_DEGREES < np.abs(places).max() <= 360:
+        raise InputError(f"{source}: the anchors' positions look like {_DEGREES}")
+    return site
+
+
 def _read_anchors(path: Path) -> Site:
+    if not has_columns(path, "xy") and has_columns(path, ("latitude", "longitude")):
+        raise InputError(f"{path} holds {_DEGREES}")
     table = read_table(path, {"id": TEXT, **dict.fromkeys("xyz", "m")}, required=("id", *"xyz"))
     if not 0 < len(table.numbers["x"]) <= MAX_BEACONS:
         raise InputError(f"{path} must list 1 to {MAX_BEACONS} anchors")
@@ -146,7 +168,9 @@ def _check_depth(text: str) -> None:
 
 
 def _site(root: yaml.Node) -> Site:
-    keys = _keys(root, "the site", ("anchors",), ("bodies", "frame", "gateways"))
+    keys = {"anchors": root}  # a file may hold the anchors alone, as Bitcraze's client saves them
+    if not _is_anchors_alone(root):
+        keys = _keys(root, "the site", _SITE_KEYS[:1], _SITE_KEYS[1:])
     anchors, gateways = (
         {name: _beacon(node, name, kind) for name, node in _named(keys.get(kind), kind, MAX_BEACONS).items()}
         for kind in ("anchors", "gateways")
@@ -162,6 +186,18 @@ def _site(root: yaml.Node) -> Site:
             if owners.setdefault(tag, name) != name:
                 raise _SiteError(node, f"tag {tag!r} is on both {owners[tag]!r} and {name!r}")
     return Site(anchors, bodies, gateways, _frame(keys.get("frame")) or "map")
+
+
+def _is_anchors_alone(root: yaml.Node) -> bool:
+    if not isinstance(root, yaml.MappingNode) or _has_key(root, *_SITE_KEYS):
+        return False
+    return any(
+        isinstance(node, yaml.SequenceNode) or _has_key(node, "x", "position") for _, node in root.value
+    )
+
+
+def _has_key(node: yaml.Node, *names: str) -> bool:
+    return isinstance(node, yaml.MappingNode) and any(_text(key).lower() in names for key, _ in node.value)
 
 
 def _beacon(node: yaml.Node, name: str, kind: str) -> Beacon:
@@ -242,8 +278,8 @@ def _named(node: Any, what: str, most: int) -> dict[str, yaml.Node]:
 
 def _keys(node: Any, what: str, required: Collection[str], optional: Collection[str]) -> dict[str, yaml.Node]:
     known = [*required, *optional]
-    if "position" in known and isinstance(node, yaml.SequenceNode):  # A0: [0, 0, 2.5]
-        return {"position": node}
+    if "position" in known and (isinstance(node, yaml.SequenceNode) or _has_key(node, "x")):
+        return {"position": node}  # A0: [0, 0, 2.5]
     keys = {}
     for place, (typed, value) in enumerate(_named(node, what, 100).items()):
         key, where = typed.lower(), node.value[place][0]
@@ -273,6 +309,9 @@ def _frame(node: yaml.Node | None) -> str | None:
 
 
 def _numbers(node: yaml.Node, what: str, layout: str, limit: float = MAX_COORDINATE) -> Any:
+    if layout == "x, y, z" and _has_key(node, "x"):
+        keys = _keys(node, f"the {what}", tuple("xyz"), ())
+        return tuple(_number(keys[axis], what, limit) for axis in "xyz")
     if not isinstance(node, yaml.SequenceNode) or len(node.value) != layout.count(",") + 1:
         raise _SiteError(node, f"the {what} must be [{layout}], with points for decimals")
     return tuple(_number(item, what, limit) for item in node.value)

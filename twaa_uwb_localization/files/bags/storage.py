@@ -11,7 +11,9 @@ from typing import Any
 
 from rosbags import rosbag1, rosbag2
 from rosbags.interfaces import Connection
-from rosbags.rosbag2.storage_mcap import McapReader
+from rosbags.rosbag2.reader import DirectoryReader
+
+from twaa_uwb_localization.files.bags.formats import Mcap, Sqlite
 
 # From the MCAP specification, https://mcap.dev/spec
 _MAGIC = b"\x89MCAP0\r\n"
@@ -26,15 +28,39 @@ def open_storages(path: Path, stack: ExitStack) -> list[Any]:
     """Readers with `connections` and `messages`, in order of time. `stack` closes them."""
     if path.suffix == ".bag" and not path.is_dir():
         return [stack.enter_context(rosbag1.Reader(path))]
-    files = [path]
-    if path.is_dir():
-        files = sorted([*path.glob("*.mcap"), *path.glob("*.db3")], key=_place_in_recording)
-        if not files or ((path / "metadata.yaml").exists() and not any(map(_is_unfinished, files))):
-            files = [path]
-    return [
-        _UnfinishedMcap(file, stack) if _is_unfinished(file) else stack.enter_context(rosbag2.Reader(file))
-        for file in files
-    ]
+    if not path.is_dir():
+        return [_open_file(path, stack)]
+    files = sorted([*path.glob("*.mcap"), *path.glob("*.db3")], key=_place_in_recording)
+    if not files or ((path / "metadata.yaml").exists() and not any(map(_is_unfinished, files))):
+        try:
+            return [_opened(_Folder(path), stack)]
+        except rosbag2.ReaderError as error:
+            if not files:
+                raise
+            _log.warning("%s: reading its files without metadata.yaml: %s", path, str(error).splitlines()[0])
+    return [_open_file(file, stack) for file in files]
+
+
+class _Folder(DirectoryReader):
+    """The metadata names the files and their compression. What they hold, they say themselves."""
+
+    STORAGE_PLUGINS: Any = {"mcap": Mcap, "sqlite3": Sqlite}  # noqa: RUF012
+
+    def open(self) -> None:
+        super().open()
+        self.connections = [connection for storage in self.storages for connection in storage.connections]
+
+
+def _open_file(file: Path, stack: ExitStack) -> Any:
+    if _is_unfinished(file):
+        return _UnfinishedMcap(file, stack)
+    return _opened(Mcap(file) if file.suffix == ".mcap" else Sqlite(file), stack)
+
+
+def _opened(reader: Any, stack: ExitStack) -> Any:
+    reader.open()
+    stack.callback(reader.close)
+    return reader
 
 
 def _place_in_recording(file: Path) -> tuple[int, str]:
@@ -57,9 +83,7 @@ class _UnfinishedMcap:
     def __init__(self, path: Path, stack: ExitStack) -> None:
         self._path, self.connections = path, list[Connection]()
         if path.stat().st_size:  # a split recording may end in an empty file
-            self._reader = McapReader(self)  # type: ignore[arg-type]
-            self._reader.open()
-            stack.callback(self._reader.close)
+            self._reader = _opened(Mcap(self), stack)
             self.connections = self._reader.connections
         count = sum(connection.msgcount for connection in self.connections)
         _log.warning("%s was cut short: reading the %d messages that reached it", path, count)
@@ -68,7 +92,7 @@ class _UnfinishedMcap:
         return io.BufferedReader(_WithFooter(self._path))
 
     def messages(self, connections: Collection[Connection]) -> Iterator[tuple[Connection, int, bytes]]:
-        return self._reader.messages_scan(connections)  # unlike `messages`, it allows a clock to jump back
+        yield from self._reader.messages_scan(connections)  # unlike `messages`, it lets a clock jump back
 
 
 class _WithFooter(io.RawIOBase):

@@ -1,26 +1,20 @@
 """How someone's table or message differs from ours: the names of its fields, and their units."""
 
-import logging
 import math
 import re
 import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 
 from twaa_uwb_localization.errors import InputError
-from twaa_uwb_localization.records import Floats, Ints
+from twaa_uwb_localization.records import Floats
 from twaa_uwb_localization.site import DEFAULT_TAG, Site
 
 MAX_TIME = 1e11  # s; a larger stamp is in milliseconds or finer
 GRAVITY = 9.80665  # m/s², the unit g
-
-# Periods between one anchor's ranges, beyond which a bare `time` is more likely to count milliseconds.
-_SLOWEST_COUNTER = 5.0  # where the times have no decimals
-_SLOWEST = 61.0
-_UNIX_SECONDS = (1e9, 4e9)
+DAY = 86400.0  # s
 
 _UNITS = {  # ours: the spellings of each size
     "s": {
@@ -28,6 +22,9 @@ _UNITS = {  # ours: the spellings of each size
         "ms msec millis milliseconds": 1e-3,
         "us usec micros microseconds": 1e-6,
         "ns nsec nanos nanoseconds": 1e-9,
+        "minutes": 60.0,
+        "hours": 3600.0,
+        "day days": DAY,
     },
     "m": {
         "m metre metres meter meters": 1.0,
@@ -47,8 +44,6 @@ SIZES = {
     for ours, sizes in _UNITS.items()
 }
 
-_log = logging.getLogger(__name__)
-
 
 @dataclass(frozen=True)
 class Layout:
@@ -58,6 +53,9 @@ class Layout:
     time_unit: str = ""
     range_unit: str = ""
     span: tuple[float, float] | None = None  # of the ranges, for a file beside them that may be in seconds
+    needs_time: bool = True  # if not, ranges that never change may come without
+    is_standing: bool = False  # the tag is known to stand still, so the unit of time does not matter
+    anchor: str = ""  # of ranges that name none
 
     def check_fields(self, known: Collection[str], source: object) -> None:
         if unused := [name for name in self.fields if name not in known]:
@@ -96,6 +94,12 @@ def parse_fields(text: str) -> dict[str, str]:
     return fields
 
 
+def split_sign(theirs: str) -> tuple[float, str]:
+    """`-az` is the field az, times -1."""
+    name = theirs.lstrip("-\N{MINUS SIGN}\N{EN DASH}")
+    return (-1.0) ** (len(theirs) - len(name)), name.strip()
+
+
 def only_tag(site: Site, problem: str) -> str:
     """The tag of an input that names none."""
     tags = list(site.body_of_tag()) or [DEFAULT_TAG]
@@ -116,19 +120,3 @@ def unit_advice(excess: float) -> str:
     """What to do about times that are at least this many times too large for seconds."""
     word, unit = ("milli", "ms") if excess <= 1e3 else ("micro", "us") if excess <= 1e6 else ("nano", "ns")
     return f"if the times are {word}seconds, give --time-unit {unit} or head them `time ({unit})`"
-
-
-def check_pace(time: Floats, ids: list[Ints], is_counter: bool, path: Path) -> None:
-    """Refuse times of no stated unit that are too far apart for seconds. `ids` tell the streams apart."""
-    rows = np.column_stack([column[:5000] for column in (time, *ids)])
-    changes = np.diff(rows[np.lexsort(rows.T)], axis=0)
-    steps = changes[~changes[:, 1:].any(axis=1), 0]
-    if np.count_nonzero(steps) < 3 or _UNIX_SECONDS[0] < time[0] < _UNIX_SECONDS[1]:
-        return
-    period = float(np.median(steps[steps > 0]))
-    slowest = _SLOWEST_COUNTER if is_counter else _SLOWEST
-    advice = unit_advice(period / 2)
-    if period >= slowest:
-        raise InputError(f"{path}: the time steps by {period:g}; {advice}. If seconds, give --time-unit s")
-    if period >= slowest / 4:
-        _log.warning("%s: the time steps by %g, taken as seconds; %s", path, period, advice)

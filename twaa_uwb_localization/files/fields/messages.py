@@ -3,6 +3,7 @@
 It takes the messages of bags and of rclpy alike, and imports neither.
 """
 
+import logging
 import re
 from array import array
 from collections import Counter
@@ -12,13 +13,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from twaa_uwb_localization.errors import InputError
-from twaa_uwb_localization.files.fields.layout import MAX_TIME, Layout, only_tag, unit_advice
+from twaa_uwb_localization.files.fields.layout import MAX_TIME, Layout, only_tag, split_sign, unit_advice
 from twaa_uwb_localization.site import Site
 
 POWERS = ("rx_power", "first_path_power")
 _SHARED = ("time", "tag", "anchor", "valid")
 _ARRAYS = (list, np.ndarray, array)
 _NUMBERED = re.compile(r"0x([0-9a-f]+)|[a-z_-]*([0-9]+)", re.IGNORECASE)
+_PATH = re.compile(r"[\w./\s]+(\[[\d*:]*\][\w./]*)*")
+
+_log = logging.getLogger(__name__)
 
 
 class Rows(NamedTuple):
@@ -56,11 +60,20 @@ class RowConverter:
             self.paths = {"anchor": "anchor", "reference": "reference"} | self.paths
         if layout.time_unit and "time" not in self.paths:
             raise InputError("a time unit needs the field that it is for, as in the fields time=NAME")
-        self._steps = {name: re.findall(r"\w+", path) for name, path in self.paths.items()}
+        self._steps, self._signs = {}, {}
+        for name, given in self.paths.items():
+            self._signs[name], path = split_sign(given)
+            self._steps[name] = re.findall(r"\w+", path)
+            if not (_PATH.fullmatch(path) and self._steps[name]):
+                raise InputError(f"{name}={given} is no path to a field, such as ranges.id or dis_arr.2")
+            if self._signs[name] < 0 and name in ("tag", "anchor", "reference", "valid"):
+                raise InputError(f"{name}={given}: only a measured number can take a minus")
         self._second, self._metre = layout.scale("s", "", "time"), layout.scale("m", "", "range")
         self._tag = tag or ("" if "tag" in self.paths else only_tag(site, "the message names no tag"))
         self._anchor = anchor
         self._tags, self._anchors = _by_number(site.body_of_tag()), _by_number(site.anchors)
+        self._filled: set[int] = set()  # the places of a plain array that have held a range
+        self._first = 0 if 0 in self._anchors or not site.anchors else None  # the number of place 0
 
     def __call__(self, message: Any) -> list[Rows]:
         """Raises InputError for a message that does not fit the paths."""
@@ -78,13 +91,13 @@ class RowConverter:
     def _columns(self, message: Any) -> dict[str, list[Any]]:
         found = {name: _follow(message, steps) for name, steps in self._steps.items()}
         if self._by_anchor:
-            found["range"] = [found.pop(name) for name in self._by_anchor]
+            found["range"] = [self._signs[name] * found.pop(name) for name in self._by_anchor]
             found["anchor"] = list(self._by_anchor)
         elif self._anchor:
             found.setdefault("anchor", self._anchor)
         elif "anchor" not in found:  # the places in a plain array of ranges are the anchors' numbers
             is_plain = isinstance(getattr(message, self._steps["range"][0]), _ARRAYS[1:])
-            found["anchor"] = list(range(len(found["range"]))) if is_plain else _follow(message, ["anchor"])
+            found["anchor"] = self._numbers(found["range"]) if is_plain else _follow(message, ["anchor"])
         lengths = {len(values) for values in found.values() if isinstance(values, list)} or {1}
         if len(lengths) > 1:
             raise InputError("its arrays differ in length")
@@ -93,6 +106,30 @@ class RowConverter:
             name: values if isinstance(values, list) else [values] * count for name, values in found.items()
         }
 
+    def _numbers(self, ranges: list[float]) -> list[int]:
+        """Kits count from 0 or from 1. In a site with no anchor 0, the places that hold ranges tell which."""
+        first = self._first
+        if first is None:
+            sign = self._signs["range"]
+            self._filled |= {place for place, value in enumerate(ranges) if sign * value > 0}
+            from_0, from_1 = (self._misfits(start, len(ranges)) for start in (0, 1))
+            if from_0 == from_1 and self._filled:
+                example = f"{next(iter(self._anchors.values()), 'ID')}={self.paths['range']}.0"
+                raise InputError(
+                    f"the site's ids do not show which place of {self.paths['range']} is which anchor's: "
+                    f"name each one's in the fields, as in {example}"
+                )
+            first = int(from_1 < from_0)
+            if first and 0 in self._filled:
+                self._first = first
+                _log.warning("the site has no anchor 0, so %s is taken to start at 1", self.paths["range"])
+        return list(range(first, first + len(ranges)))
+
+    def _misfits(self, first: int, length: int) -> int:
+        """Ranges with no anchor, anchors with no range, and once more one just past the array's end."""
+        unmatched = {place + first for place in self._filled} ^ set(self._anchors)
+        return len(unmatched) + (first + length in self._anchors)
+
     def _rows(self, message: Any, columns: dict[str, list[Any]]) -> list[Rows]:
         count = len(columns["anchor"])
         stamp = stamp_of(message) if hasattr(getattr(message, "header", None), "stamp") else None
@@ -100,7 +137,8 @@ class RowConverter:
         tags = _ids(columns.pop("tag"), self._tags) if "tag" in columns else [self._tag] * count
         valid = columns.pop("valid", [True] * count)
         for name, values in columns.items():
-            is_id, scale = name in ("anchor", "reference"), self._metre if name == self._length else 1.0
+            is_id = name in ("anchor", "reference")
+            scale = self._signs.get(name, 1.0) * (self._metre if name == self._length else 1.0)
             columns[name] = (
                 _ids(values, self._anchors) if is_id else [float(value) * scale for value in values]
             )
@@ -117,7 +155,7 @@ class RowConverter:
         time = _seconds(value) if hasattr(value, "nanosec") else float(value) * self._second
         if not abs(time) <= MAX_TIME:
             raise InputError(f"{value} is not a time in seconds; {unit_advice(1)}")
-        return time
+        return self._signs["time"] * time
 
 
 def _seconds(stamp: Any) -> float:

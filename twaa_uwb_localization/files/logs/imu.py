@@ -1,11 +1,12 @@
 """The IMU file: time, specific force and angular rate, along the body's axes."""
 
+import logging
 from pathlib import Path
 
 import numpy as np
 
 from twaa_uwb_localization.errors import InputError
-from twaa_uwb_localization.files.fields.layout import Layout, unit_advice
+from twaa_uwb_localization.files.fields.layout import Layout, split_sign, unit_advice
 from twaa_uwb_localization.files.tables.columns import read_table
 from twaa_uwb_localization.files.tables.writing import write_rows, writing_table
 from twaa_uwb_localization.records import Floats, ImuLog
@@ -18,10 +19,18 @@ _UNITS = {
 }
 _ADVICE = "; other names go in --imu-fields, as in time=A,ax=B,ay=C,az=D,gx=E,gy=F,gz=G"
 
+_log = logging.getLogger(__name__)
+
 
 def read_imu(path: Path, layout: Layout | None = None) -> ImuLog:
     layout = layout or Layout()
     layout.check_fields(_UNITS, path)
+    signs = [split_sign(layout.fields.get(name, ""))[0] for name in list(_UNITS)[1:]]
+    if len({force * rate for force, rate in zip(signs[:3], signs[3:], strict=True)}) > 1:
+        _log.warning(
+            "the minus signs in --imu-fields turn the accelerometer and the gyro differently; "
+            "for an IMU that is upside down, give ay=-ay,az=-az,gy=-gy,gz=-gz"
+        )
     time, *axes = map(read_table(path, _UNITS, _UNITS, layout, _ADVICE).numbers.pop, _UNITS)
     log = ordered_imu(time, np.column_stack(axes))
     if not len(log.time):

@@ -10,7 +10,7 @@ import numpy as np
 
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.files.fields.layout import Layout
-from twaa_uwb_localization.files.logs.tum import read_tum, write_poses
+from twaa_uwb_localization.files.logs.tum import pose_layout, read_tum, write_poses
 from twaa_uwb_localization.files.tables.columns import TEXT, has_columns, read_table
 from twaa_uwb_localization.files.tables.text import name_to_cell
 from twaa_uwb_localization.files.tables.writing import name_cells, write_rows, writing_table
@@ -30,6 +30,7 @@ _UNITS = {
 }
 _STATUSES = {status.name.lower(): status.value for status in FixStatus}
 COLUMNS = tuple(_UNITS)
+POSE_ADVICE = "; other names go in --pose-fields, as in time=A,x=B,y=C,z=D"
 
 _log = logging.getLogger(__name__)
 
@@ -70,7 +71,9 @@ def read_positions(path: Path, layout: Layout | None = None) -> dict[str, Fixes]
     """The fixes of each body. A .tum, or a CSV with no body column, holds one body named ""."""
     if Path(path).suffix.lower() == ".tum":
         return {"": fixes_from_poses("", read_tum(path, layout, positions_suffice=True))}
-    table = read_table(path, _UNITS, ("time", *_AXES), layout)
+    if has_columns(path, COLUMNS):  # ours, whatever is said of the files beside it
+        layout = None
+    table = read_table(path, _UNITS, ("time", *_AXES), pose_layout(path, layout), POSE_ADVICE)
     time = table.numbers["time"]
     if not len(time):
         raise InputError(f"{path} holds no positions")
@@ -90,13 +93,16 @@ def read_positions(path: Path, layout: Layout | None = None) -> dict[str, Fixes]
     }
 
 
+def is_positions_table(path: Path, layout: Layout | None) -> bool:
+    layout = pose_layout(path, layout)
+    return Path(path).suffix.lower() != ".tum" and has_columns(
+        path, ("time", *_AXES), (layout or Layout()).fields
+    )
+
+
 def read_truth(path: Path, body: str, layout: Layout | None = None) -> Trajectory:
     """From poses, from positions alone, or from a positions CSV, which may hold several bodies."""
-    if (
-        Path(path).suffix.lower() == ".tum"
-        or has_columns(path, ["qw"])
-        or not has_columns(path, ("time", *_AXES))
-    ):
+    if not is_positions_table(path, layout) or has_columns(path, ["qw"], (layout or Layout()).fields):
         return read_tum(path, layout, positions_suffice=True)
     bodies = read_positions(path, layout)
     if body not in bodies and len(bodies) > 1:

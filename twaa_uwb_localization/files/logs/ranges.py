@@ -1,19 +1,21 @@
 """The ranges file: time, tag, anchor, and a range or the six timestamps it follows from."""
 
+import logging
 import re
 from collections.abc import Collection
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from twaa_uwb_localization.correction.twr import range_from_timestamps
+from twaa_uwb_localization.correction.twr import clock_drift, range_from_four, range_from_timestamps
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.files.fields.layout import Layout, only_tag
 from twaa_uwb_localization.files.fields.messages import POWERS
 from twaa_uwb_localization.files.fields.names import NameColumn
-from twaa_uwb_localization.files.tables.columns import TEXT, Columns, has_columns, read_table
+from twaa_uwb_localization.files.fields.times import steps_back
+from twaa_uwb_localization.files.tables.columns import TEXT, Columns, read_table
 from twaa_uwb_localization.files.tables.header import RANGE_TO, find_header
 from twaa_uwb_localization.files.tables.writing import name_cells, write_rows, writing_table
 from twaa_uwb_localization.records import Floats, Ints, RangeLog, TdoaLog
@@ -25,7 +27,9 @@ Log = TypeVar("Log", RangeLog, TdoaLog)
 TIMESTAMPS = ("t1", "t2", "t3", "t4", "t5", "t6")
 FIELDS_ADVICE = "; other names go in --fields, as in time=A,anchor=B,range=C"
 _STATED_UNIT = re.compile(r"[(\[].*|[_ ][cm]?m$")
-_STRETCH = 20  # rows in order of time: more than a shuffled file has by chance
+_LONG = ("time", "anchor", "range")
+_STILL = 0.5  # m by which most of a link's ranges differ at most, when nothing moves
+_UNTIMED_PERIOD = 0.1  # s
 _UNITS = {
     "time": "s",
     "tag": TEXT,
@@ -34,6 +38,8 @@ _UNITS = {
     **dict.fromkeys(POWERS, "dbm"),
     **dict.fromkeys(TIMESTAMPS, "ticks"),
 }
+
+_log = logging.getLogger(__name__)
 
 
 def read_ranges(path: Path, site: Site | None = None, layout: Layout | None = None) -> RangeLog:
@@ -58,38 +64,81 @@ def with_whole_ids(log: Log, site: Site) -> Log:
 
 
 def tag_column(table: Columns, site: Site, path: Path) -> NameColumn:
-    if "tag" not in table.texts:
-        table.texts["tag"] = NameColumn()
-        tag = only_tag(site, f"{path} has no column 'tag'")
-        table.texts["tag"].extend_coded([tag], np.zeros(len(table.numbers["time"]), np.uint8))
-    return table.texts["tag"]
+    return table.texts.get("tag") or _repeated(only_tag(site, f"{path} has no column 'tag'"), table)
+
+
+def _repeated(name: str, table: Columns) -> NameColumn:
+    column = NameColumn()
+    column.extend_coded([name], np.zeros(len(next(iter(table.numbers.values()))), np.uint8))
+    return column
 
 
 def _read_long(path: Path, site: Site, layout: Layout) -> RangeLog:
     layout.check_fields(_UNITS, path)
-    table = read_table(path, _UNITS, ("time", "anchor"), layout, advice=FIELDS_ADVICE)
-    numbers, tags, anchors = table.numbers, tag_column(table, site, path), table.texts["anchor"]
-    ranges = numbers.get("range")
-    if all(name in numbers for name in TIMESTAMPS):
-        ranges = _fill_from_timestamps(ranges, [numbers[name] for name in TIMESTAMPS], path)
-    if ranges is None:
-        raise InputError(f"{path} has no column 'range', nor the six timestamps t1 to t6{FIELDS_ADVICE}")
-    names, powers = (tags.names, anchors.names), [numbers.get(name) for name in POWERS]
-    return RangeLog(numbers["time"], tags.codes(), anchors.codes(), ranges, *names, powers[0], powers[1])
+    anchor = layout.anchor or (next(iter(site.anchors)) if len(site.anchors) == 1 else "")
+    required = ["time"] * layout.needs_time + ["anchor"] * (not anchor)
+    table = read_table(path, _UNITS, required, layout, FIELDS_ADVICE, usual=_LONG)
+    numbers = table.numbers
+    if "range" not in numbers and not numbers.keys() >= {*TIMESTAMPS[:4]}:
+        raise InputError(
+            f"{path} has no column 'range', nor the six timestamps t1 to t6 or the first four{FIELDS_ADVICE}"
+        )
+    tags, anchors = tag_column(table, site, path), table.texts.get("anchor") or _repeated(anchor, table)
+    ranges = numbers.get("range", np.full(len(tags.codes()), np.nan))
+    log = RangeLog(
+        numbers.get("time", np.zeros(len(ranges))),
+        *(tags.codes(), anchors.codes(), ranges, tags.names, anchors.names),
+        *(numbers.get(POWERS[0]), numbers.get(POWERS[1])),
+    )
+    if numbers.keys() >= {*TIMESTAMPS}:
+        _fill_from_timestamps(log, [numbers[name] for name in TIMESTAMPS], path)
+    elif "range" not in numbers:
+        _fill_from_timestamps(log, [numbers[name] for name in TIMESTAMPS[:4]], path)
+    if layout.anchor and "anchor" not in table.texts and not _is_still(log):
+        raise InputError(
+            f"{path} has no column 'anchor', and its ranges differ too much for one{FIELDS_ADVICE}"
+        )
+    if "time" not in numbers:
+        if not _is_still(log):
+            raise InputError(f"{path} has no column 'time', which ranges that change need{FIELDS_ADVICE}")
+        log.time[:] = _by_link(log).cumcount() * _UNTIMED_PERIOD  # where nothing moves, any times will do
+    return log
+
+
+def _by_link(log: RangeLog) -> Any:
+    import pandas as pd  # slow to import
+
+    return pd.Series(log.range).where(log.range > 0).groupby(_pairs(log, slice(None)))
+
+
+def _is_still(log: RangeLog) -> bool:
+    links = _by_link(log)
+    limit = np.maximum(_STILL, 0.05 * links.median())  # the unit may be unknown yet
+    return not (links.quantile(0.8) - links.quantile(0.2) > limit).mean() > 0.25
 
 
 def _anchor_columns(path: Path, site: Site, layout: Layout) -> list[str]:
     """The anchors that have a column of their own. Without a site, every further column is one's."""
-    if "anchor" in layout.fields or has_columns(path, ("time", "anchor"), layout.fields):
+    long = find_header(path, _LONG, layout.fields)
+    if "anchor" in layout.fields or (long.places("anchor") and (long.places("range") or long.places("t1"))):
         return []
     if mapped := [name for name in layout.fields if name in site.anchors or name not in _UNITS]:
         return [name for name in mapped if name in site.anchors or not site.anchors]
     header = find_header(path, ["time", *(RANGE_TO + name for name in site.anchors)], layout.fields)
     if site.anchors:
-        return [name for name in site.anchors if header.places(RANGE_TO + name)]
+        own = [name for name in site.anchors if header.places(RANGE_TO + name)]
+        is_shifted = (
+            "0" not in site.anchors and header.places(RANGE_TO + "0") and len(own) < len(site.anchors)
+        )
+        if is_shifted and any(map(str.isdigit, own)):
+            raise InputError(
+                f"{path} numbers its columns from 0, and the site has no anchor 0: name each one's column, "
+                f"as in --fields {next(iter(site.anchors))}={header.cells[header.places(RANGE_TO + '0')[0]]}"
+            )
+        return own
     taken = {place for name in _UNITS for place in header.places(name)}
     others = [cell for place, cell in enumerate(header.cells) if place not in taken and cell.strip()]
-    is_wide = header.places("time") and not header.places("range") and len(others) > 2
+    is_wide = header.places("time") and len(header.lacks(("anchor", "range"))) == 2 and len(others) > 2
     return [_STATED_UNIT.sub("", cell).strip() for cell in others] if is_wide else []
 
 
@@ -150,7 +199,7 @@ def _check_rounding(log: Log, path: Path) -> None:
     """A spreadsheet saves a Unix time as it shows it, without the fraction."""
     first = slice(0, 2000)
     time = log.time[first]
-    if np.all(time == np.round(time)) and time.min() > 1e8:
+    if time.min() > 1e8 and np.all(np.diff(np.unique(time)) > 0.8):  # or a date in days, to five decimals
         distinct = len(np.unique(np.column_stack([time, _pairs(log, first)]), axis=0))
         if distinct < len(time) / 2:
             raise InputError(f"{path}: the times are rounded to whole seconds; save them with their decimals")
@@ -158,28 +207,39 @@ def _check_rounding(log: Log, path: Path) -> None:
 
 def _check_restarts(log: Log, path: Path) -> None:
     """Rows may come in any order, but sorting must not shuffle two walks with one clock into each other."""
-    cuts = np.concatenate([[0], np.flatnonzero(np.diff(log.time) < -CLOCK_JUMP) + 1, [len(log.time)]])
-    long = np.diff(cuts) >= _STRETCH
-    for place in np.flatnonzero(long[:-1] & long[1:]):
-        start, cut, end = cuts[place : place + 3]
-        time = log.time[start:end]
-        shared = (time >= max(time[0], log.time[cut])) & (time <= min(log.time[cut - 1], time[-1]))
-        rows = start + np.flatnonzero(shared)
-        before, after = rows[rows < cut], rows[rows >= cut]
-        if np.isin(_pairs(log, before), _pairs(log, after)).sum() >= _STRETCH:
+    for cut in steps_back(log.time, (log.tag, log.anchor)):
+        if log.time[cut - 1] - log.time[cut] > CLOCK_JUMP:
             raise InputError(
                 f"{path}: the time jumps back from {log.time[cut - 1]:.3f} to {log.time[cut]:.3f} s. "
                 "If the clock restarted, split the file there; otherwise sort it by time"
             )
 
 
-def _fill_from_timestamps(given: Floats | None, stamps: list[Floats], path: Path) -> Floats:
-    ranges = np.full(len(stamps[0]), np.nan) if given is None else given
-    rows = np.flatnonzero(np.isnan(ranges) & np.isfinite(sum(stamps)))
+def _fill_from_timestamps(log: RangeLog, stamps: list[Floats], path: Path) -> None:
+    rows = np.flatnonzero(np.isnan(log.range) & np.isfinite(sum(stamps)))
     for start in range(0, len(rows), 8192):
         batch = rows[start : start + 8192]
-        ticks = np.column_stack([stamp[batch] for stamp in stamps])
+        ticks = np.array([stamp[batch] for stamp in stamps])
         if np.any(wrong := (ticks != np.round(ticks)) | (ticks < 0) | (ticks >= 2**40)):
             raise InputError(f"{path}: timestamp {ticks[wrong][0]:g} is not a 40-bit count of radio ticks")
-        ranges[batch] = range_from_timestamps(*ticks.T)
-    return ranges
+        if len(stamps) == len(TIMESTAMPS):
+            log.range[batch] = range_from_timestamps(*ticks)
+    if len(stamps) < len(TIMESTAMPS) and len(rows):
+        _fill_single_sided(log, rows, stamps, path)
+
+
+def _fill_single_sided(log: RangeLog, rows: Ints, stamps: list[Floats], path: Path) -> None:
+    pairs, unknown = _pairs(log, rows), 0.0
+    order = np.argsort(pairs, kind="stable")
+    for link in np.split(rows[order], np.flatnonzero(np.diff(pairs[order])) + 1):
+        t1, t2, t3, t4 = (stamp[link] for stamp in stamps)
+        drift = clock_drift(log.time[link], t1, t2)
+        log.range[link] = range_from_four(t1, t2, t3, t4, drift or 0.0)
+        if drift is None:
+            unknown = max(unknown, float(np.median(log.range[link] - range_from_four(t1, t2, t3, t4, 1e-6))))
+    if unknown:
+        _log.warning(
+            "%s: its counters do not run on between exchanges, so the clocks' drift is unknown. "
+            "Each ppm of it puts a single-sided range %.2f m off; log t5 and t6 too, or the range",
+            *(path, unknown),
+        )

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
@@ -17,6 +18,7 @@ from twaa_uwb_localization.records import Floats, Trajectory
 from twaa_uwb_localization.transforms import level_orientations, ordered_trajectory
 
 COLUMNS = ("time", "x", "y", "z", "qx", "qy", "qz", "qw")
+FIELDS = (*COLUMNS, "yaw", "body")
 _UNITS = dict(zip(COLUMNS, ("s", "m", "m", "m", "", "", "", ""), strict=True))
 _FASTEST_TURN = 6.0  # rad/s
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?[.,]?\d(.*[^,])?|nan", re.IGNORECASE)
@@ -29,7 +31,7 @@ def read_tum(path: Path, layout: Layout | None = None, positions_suffice: bool =
 
     Where positions suffice and the file has no more, the orientation is the identity.
     """
-    header = _header(path)
+    header = _header(path, pose_layout(path, layout))
     has_quaternion = not header.lacks(COLUMNS[4:])
     if not (has_quaternion or header.places("yaw") or positions_suffice):
         raise InputError(
@@ -61,6 +63,19 @@ def read_tum(path: Path, layout: Layout | None = None, positions_suffice: bool =
     return trajectory
 
 
+def pose_layout(path: Path, layout: Layout | None) -> Layout | None:
+    """One mapping serves all files of poses, so a file that has none of its columns keeps its own names."""
+    if not (layout and layout.fields):
+        return layout
+    layout.check_fields(FIELDS, path)
+    header = find_header(path, layout.fields, layout.fields)
+    if not (missing := header.lacks(layout.fields)):
+        return layout
+    if len(missing) < len(layout.fields) and find_header(path, COLUMNS[:3]).lacks(COLUMNS[:3]):
+        raise InputError(f"{path} has no column {layout.fields[missing[0]]!r}")
+    return replace(layout, fields={})
+
+
 def write_tum(path: Path, trajectory: Trajectory) -> None:
     with writing_table(path, ()) as file:
         write_poses(file, trajectory)
@@ -72,12 +87,15 @@ def write_poses(file: TextIO, trajectory: Trajectory) -> None:
     write_rows(file, [("%.6f", column) for column in known.T], separator=" ")
 
 
-def _header(path: Path) -> Header:
+def _header(path: Path, layout: Layout | None) -> Header:
     """The file's own, if it names the columns; else ours, placed above the first line of numbers."""
-    own, lines = find_header(path, COLUMNS), first_lines(path)
-    if not own.lacks(COLUMNS[:3]) and own.lacks(["qw"]) and (own.places("yaw") or len(own.cells) == 3):
-        return own  # so that a yaw is never taken for z
-    named = [f"{cell} ({unit})" for cell, unit in zip(own.cells, own.units, strict=True) if cell.strip("# ")]
+    own, lines = find_header(path, COLUMNS, (layout or Layout()).fields), first_lines(path)
+    is_planar = own.lacks(["qw"]) and (own.places("yaw") or len(own.cells) == 3)  # a yaw is not z
+    if not own.lacks(COLUMNS[:3]) and (is_planar or own.fields or own.is_json):
+        return own
+    named = [
+        f"{cell} ({unit})" for cell, unit in zip(own.cells, own.units, strict=True) if cell.strip("#%/ ")
+    ]
     for number, line in enumerate(lines):
         plain = without_comment(line)
         splits = {mark: [cell.strip() for cell in cells_of(plain, mark)] for mark in ";| ,"}

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from twaa_uwb_localization.errors import InputError
-from twaa_uwb_localization.files.fields.layout import MAX_TIME, Layout, check_pace, unit_advice
+from twaa_uwb_localization.files.fields.layout import DAY, Layout
 from twaa_uwb_localization.files.fields.names import NameColumn
+from twaa_uwb_localization.files.fields.times import epoch_of, undo_clock_steps, unit_of_bare
 from twaa_uwb_localization.files.tables.header import Header, find_header, is_headerless
-from twaa_uwb_localization.files.tables.rows import data_rows
-from twaa_uwb_localization.files.tables.text import cell_to_name, decimal_marks, parse_number, parse_time
-from twaa_uwb_localization.records import Bools, Floats, Ints
+from twaa_uwb_localization.files.tables.numbers import Marks, NumberColumn
+from twaa_uwb_localization.files.tables.rows import data_blocks
+from twaa_uwb_localization.files.tables.text import cell_to_name
+from twaa_uwb_localization.records import Floats, Ints
 
 TEXT = "text"  # in place of a unit
 
@@ -47,10 +49,14 @@ def read_table(
     required: Collection[str],
     layout: Layout | None = None,
     advice: str = "",
+    usual: Collection[str] = (),
 ) -> Columns:
-    """The columns named in `units` that the file has, in those units and in the file's order of rows."""
+    """The columns named in `units` that the file has, in those units and in the file's order of rows.
+
+    The `usual` columns are not required, but help to tell the header from a title.
+    """
     fields = layout.fields if layout else {}
-    header = find_header(path, [*required, *fields], fields)
+    header = find_header(path, {*required, *usual, *fields}, fields)
     if not (missing := header.lacks([*fields, *required])):
         return read_columns(path, header, units, layout)
     example = ",".join(dict.fromkeys([*list(units)[:4], *required]))
@@ -62,56 +68,72 @@ def read_table(
 
 def read_columns(path: Path, header: Header, units: Mapping[str, str], layout: Layout | None) -> Columns:
     """With a `layout`, the file is someone's log, whose bare `time` need not be in seconds."""
-    if twice := [name for name in units if len(header.places(name)) > 1]:
-        raise InputError(f"{path} has two columns for {twice[0]!r}")
-    places, said = {name: place for name in units for place in header.places(name)}, layout or Layout()
+    places = _places(path, header, units)
     texts = {name: NameColumn() for name in places if units[name] == TEXT}
-    parts = {name: array("d") for name in places if name not in texts}
-    scales = {name: said.scale(units[name], header.units[places[name]], f"{path}: {name}") for name in parts}
-    first_time = ""
-    for rows in data_rows(path, header, {places[name] for name in texts}, {places[name] for name in parts}):
-        for name, column in texts.items():
+    columns = {
+        name: NumberColumn(name, units[name], header.unit(name), layout or Layout(), path)
+        for name in places
+        if name not in texts
+    }
+    parts, marks, first_time = {name: array("d") for name in columns}, Marks(header.separator), ""
+    wanted = {places[name] for name in texts}, {places[name] for name in columns}
+    for block in data_blocks(path, header):
+        rows = block.read(*wanted, set())
+        if doubtful := _doubtful(rows, [(places[name], column) for name, column in columns.items()]):
+            rows = block.read(*wanted, doubtful)
+        for name, ids in texts.items():
             codes, cells = rows[places[name]].factorize()
-            column.extend_coded([cell_to_name(cell) for cell in cells], codes)
-        for name, values in parts.items():
-            values.frombytes(_numbers(rows[places[name]], name, scales[name], header, path).tobytes())
+            ids.extend_coded([cell_to_name(cell) for cell in cells], codes)
+        for name, column in columns.items():
+            marks.learn(column, rows[places[name]])
+        for name, column in columns.items():
+            parts[name].frombytes(column.read(rows[places[name]], marks).tobytes())
         if "time" in places and len(rows) and not first_time:
             first_time = str(rows[places["time"]].iloc[0]).strip()
 
     numbers = {name: np.frombuffer(values) for name, values in parts.items()}
-    if ":" in first_time:
-        scales["time"] = said.scale("s", "s", f"{path}: a date")
-    elif layout and first_time and not header.units[places["time"]]:
-        scales["time"] = layout.time_scale(numbers["time"])
-        if not layout.time_unit:
-            check_pace(numbers["time"], [ids.codes() for ids in texts.values()], first_time.isdigit(), path)
-    for name, scale in scales.items():
-        numbers[name] *= scale
+    for name in numbers.keys() - {"time"}:
+        numbers[name] *= header.sign(name) * columns[name].scale
+    if first_time:
+        time, streams = numbers["time"], [ids.codes() for ids in texts.values()]
+        scale = columns["time"].scale
+        if ":" in first_time:
+            scale = (layout or Layout()).scale("s", "s", f"{path}: a date")
+        elif layout and layout.time_unit and not columns["time"].stated:
+            scale = layout.time_scale(time)
+        elif layout and not columns["time"].stated:
+            scale = unit_of_bare(time, streams, first_time.isdigit(), path, may_guess=layout.is_standing)
+        time *= header.sign("time") * scale
+        time -= epoch_of(time) if scale == DAY else 0
+        values = next((numbers[name] for name in units if name in numbers and name != "time"), time)
+        undo_clock_steps(time, streams, values, path)
     return Columns(numbers, texts)
 
 
-def _numbers(cells: Any, name: str, scale: float, header: Header, path: Path) -> Floats:
-    """A column whose index is the line number. What pandas left as text is read cell by cell."""
+def _places(path: Path, header: Header, units: Mapping[str, str]) -> dict[str, int]:
+    if twice := [name for name in units if len(header.places(name)) > 1]:
+        raise InputError(f"{path} has two columns for {twice[0]!r}")
+    places = {name: place for name in units for place in header.places(name)}
+    for name in places:
+        if units[name] == TEXT and header.sign(name) < 0:
+            raise InputError(f"{name}={header.fields[name]}: only a measured number can take a minus")
+    has_gaps = len(set(places.values())) <= max(places.values(), default=-1)
+    if header.separator == " " and 0 < header.width < len(header.cells) and has_gaps:
+        raise InputError(
+            f"{path}: its header has {len(header.cells)} words, but its rows {header.width} values: "
+            "give each column one word, and the header no other"
+        )
+    return places
 
-    def refuse(wrong: Bools, problem: object) -> InputError:
-        line = cells.index[wrong][0]
-        cell = str(cells[line]).strip().removesuffix(".0")[:40]
-        return InputError(f"{path}, line {line}: {name} {cell!r} {problem}")
 
-    if cells.dtype.kind in "iuf":
-        values = cells.to_numpy(float)
-    else:
-        codes, distinct = cells.factorize(use_na_sentinel=False)
-        spelt, parsed = [str(cell) for cell in distinct], []
-        parse, marks = parse_time if name == "time" else parse_number, decimal_marks(spelt, header.separator)
-        try:
-            for cell in spelt:
-                parsed.append(parse(cell, marks))
-        except ValueError as error:
-            raise refuse(codes == len(parsed), error) from None
-        values = np.array(parsed, float)[codes]
-    if name == "time" and np.any(wrong := ~(np.abs(values) * scale <= MAX_TIME)):
-        excess = abs(values[wrong][0]) / MAX_TIME
-        advice = f" in seconds; {unit_advice(excess)}" if np.isfinite(excess) else ""
-        raise refuse(wrong, "is not a time" + advice)
-    return values
+def _doubtful(rows: Any, columns: list[tuple[int, NumberColumn]]) -> set[int]:
+    """The columns that pandas may have misread: 5.000 for five thousand, or 1e5 in hexadecimal."""
+    spelt = [rows[place] for place, _ in columns if rows[place].dtype.kind not in "iuf"]
+    has_commas = any("," in "".join(map(str, cells.unique()[:1000])) for cells in spelt)
+    small = {
+        place: column
+        for place, column in columns
+        if rows[place].dtype.kind == "f" and rows[place].abs().max() < 1000
+    }
+    is_open = has_commas or any(column.is_fine for column in small.values())
+    return {place for place, column in columns if column.is_hex or (is_open and place in small)}

@@ -3,13 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from operator import eq
 from pathlib import Path
 
-from twaa_uwb_localization.files.fields.layout import SIZES, unit_word
-from twaa_uwb_localization.files.tables.text import cells_of, line_blocks
+from twaa_uwb_localization.files.fields.layout import SIZES, split_sign, unit_word
+from twaa_uwb_localization.files.tables.objects import are_objects, object_keys
+from twaa_uwb_localization.files.tables.text import COMMENT_MARKS, cells_of, line_blocks
 
 MAX_TITLE_LINES = 100
 RANGE_TO = "range to "  # before an anchor's id, it names that anchor's own column
@@ -19,7 +20,7 @@ _VECTORS = {  # ours, then theirs; the last of the IMU's are EuRoC's
     "{}": "t{} p{} p_{} pos_{} position_{}",
     "a{}": "a_{} acc_{} accel_{} linear_acceleration_{} a_rs_s_{}",
     "g{}": "g_{} w{} gyro_{} angular_velocity_{} w_rs_s_{}",
-    "q{}": "q_{}",
+    "q{}": "q_{} orientation_{}",
 }
 _LOOSE = {  # only where no column has the proper name
     "time": "t time_stamp",
@@ -31,6 +32,19 @@ _LOOSE = {  # only where no column has the proper name
     **{ours.format(axis): theirs.replace("{}", axis) for ours, theirs in _VECTORS.items() for axis in "xyzw"},
 }
 _LOOSE["z"] += " height"
+_LAST = {  # only where no column has even a loose name
+    "time": "ts clock",
+    "tag": "from initiator anchor_a anchor_1",
+    "anchor": "to responder anchor_b anchor_2 peer node node_id beacon beacon_id",
+    "id": "node node_id beacon beacon_id address label",
+    "latitude": "lat",
+    "longitude": "lon lng long",
+    **{
+        f"t{number}": name
+        for number, name in enumerate(["poll_tx", "poll_rx", "resp_tx", "resp_rx", "final_tx", "final_rx"], 1)
+    },
+}
+_SEPARATORS = ",;\t| "
 _UNIT_WORDS = {word for sizes in SIZES.values() for word in sizes}
 
 
@@ -43,35 +57,73 @@ class Header:
     line: int  # the last that is not data
     fields: Mapping[str, str]  # the user's names for columns
     is_strict: bool = False  # as in a .tum: every row is whole, and may end in a comment
+    is_json: bool = False
+    width: int = 0  # of the widest of the first rows, if any were seen
 
     def __post_init__(self) -> None:
         self.units = [""] * len(self.cells)
         self._whole: dict[str, list[int]] = defaultdict(list)
         self._stems: dict[str, list[int]] = defaultdict(list)
+        self._near: dict[str, list[int]] = defaultdict(list)  # POSX is near pos_x, and so is pose.pos.x
         for place, cell in enumerate(self.cells):
             words = _plain(cell).split("_")
             self._whole["_".join(words)].append(place)
-            if (bracketed := re.match(r"[^(\[]*[(\[]([^)\]]*)", cell)) and bracketed[1]:
-                self.units[place] = bracketed[1].strip(" -")
-            elif cut := next((n for n in (-2, -1) if words[:n] and "".join(words[n:]) in _UNIT_WORDS), 0):
+            self.units[place], cut = _bracketed(cell), 0
+            if not self.units[place]:
+                cut = next((n for n in (-2, -1) if words[:n] and "".join(words[n:]) in _UNIT_WORDS), 0)
+            if cut:
                 self.units[place] = "_".join(words[cut:])
                 self._stems["_".join(words[:cut])].append(place)
+            for tail in [
+                cell,
+                *(cell.split(".", depth)[-1] for depth in range(1, min(cell.count("."), 6) + 1)),
+            ]:
+                if len(near := "".join(_plain(tail).split("_")[: cut or None])) > 1:
+                    self._near[near].append(place)
 
     def places(self, name: str) -> list[int]:
         """The columns that have the best claim to be this one."""
         if name in self.fields:
-            tiers = [[_plain(self.fields[name])]]
-        elif name.startswith(RANGE_TO):
+            if exact := [place for place, cell in enumerate(self.cells) if cell.strip() == self.fields[name]]:
+                return exact
+            return self._claims([_plain(self.fields[name]) or "?"])
+        if name.startswith(RANGE_TO):
             own = _plain(name.removeprefix(RANGE_TO))
-            words = ("range", "distance", "dist")
-            tiers = [[own], [f"{word}_{own}" for word in words] + [f"{own}_{word}" for word in words]]
-        else:
-            tiers = [[name, *_SYNONYMS.get(name, "").split()], _LOOSE.get(name, "").split()]
+            words = ("range", "distance", "dist", "ranges", "distances")
+            worded = [f"{word}_{own}" for word in words] + [f"{own}_{word}" for word in words]
+            return self._claims([own]) or self._claims(worded)
+        tiers = [
+            [name, *_SYNONYMS.get(name, "").split()],
+            *(more.get(name, "").split() for more in (_LOOSE, _LAST)),
+        ]
+        if found := self._claims(tiers[0]) or self._claims(tiers[1]):
+            return found
         for spellings in tiers:
-            for index in (self._whole, self._stems):
-                if found := [place for spelling in spellings for place in index.get(spelling, ())]:
-                    return found
+            if near := {place for word in spellings for place in self._near.get(word.replace("_", ""), ())}:
+                return sorted(near)
+        return self._left_over() if name == "id" else []
+
+    def sign(self, name: str) -> float:
+        """-1 for a column that the user maps with a minus, as in az=-az."""
+        theirs = self.fields.get(name, "")
+        return 1.0 if theirs in map(str.strip, self.cells) else split_sign(theirs)[0]
+
+    def unit(self, name: str) -> str:
+        """As the user's mapping states it, as in range=dis (mm), or else the header."""
+        return _bracketed(self.fields.get(name, "")) or self.units[self.places(name)[0]]
+
+    def _claims(self, spellings: list[str]) -> list[int]:
+        for index in (self._whole, self._stems):
+            if found := [place for spelling in spellings for place in index.get(spelling, ())]:
+                return found
         return []
+
+    def _left_over(self) -> list[int]:
+        """The only column beside x, y and z holds their ids, whatever its name."""
+        taken = {place for axis in "xyz" for place in self.places(axis)}
+        left = [place for place in range(len(self.cells)) if place not in taken]
+        left = [place for place in left if self.cells[place].strip()] or left[:1]
+        return left if len(taken) == 3 and len(left) == 1 and (self.cells[left[0]] or not left[0]) else []
 
     def lacks(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if not self.places(name)]
@@ -82,21 +134,53 @@ class Header:
 
 def find_header(path: Path, required: Collection[str], fields: Mapping[str, str] | None = None) -> Header:
     """The first row that names every required column; failing that, the one that comes closest."""
-    best, lines = Header([], ",", 0, {}), first_lines(path)
+    lines, fields = first_lines(path), fields or {}
+    if are_objects(lines):
+        return Header(list(object_keys(path)), ",", 0, fields, is_json=True)
+
+    def rank(header: Header) -> tuple[int, bool]:
+        """Among equals, a row of words above as many cells with digits."""
+        below = "".join(lines[header.line : header.line + 1])
+        is_worded = len(header.cells) > 1 and not any(re.match(r"\W*\d", cell) for cell in header.cells)
+        fits = len(cells_of(below, header.separator)) == len(header.cells) and re.search(r"\d", below)
+        return len(header.lacks(required)), not (is_worded and fits)
+
+    best = Header([], ",", 0, {})
+    least = rank(best)
     for number, line in enumerate(lines, 1):
-        headers = [Header(cells_of(line, mark), mark, number, fields or {}) for mark in ",;\t| "]
-        best = min(best, *headers, key=lambda header: len(header.lacks(required)))
-        if not best.lacks(required):
+        for mark in _SEPARATORS:
+            if (own := rank(header := Header(_names(line, mark), mark, number, fields))) < least:
+                best, least = header, own
+        if not least[0]:
             break
+    best = _fitted(best, lines[best.line :])
     below = "".join(lines[best.line : best.line + 1])
-    if best.cells[:1] == ["#"] and len(cells_of(below, best.separator)) < len(best.cells):
-        best = replace(best, cells=best.cells[1:])  # a comment's mark, not a column of row numbers
-    units = [cell.strip(" ()[]-") for cell in cells_of(below, best.separator)]
+    units = [cell.strip(" ()[]-") for cell in cells_of(below.lstrip("#%/"), best.separator)]
     is_units = len(units) == len(best.cells) and not re.search(r"(?<![\^s])[0-9]", below)  # but for m/s^2
     if is_units and _UNIT_WORDS & set(map(unit_word, units)) and not best.is_repeated_by(units):
         best.units = [unit or stated for unit, stated in zip(units, best.units, strict=True)]
         best.line += 1
     return best
+
+
+def _names(line: str, separator: str) -> list[str]:
+    """Between spaces, a unit in brackets belongs to the name before it."""
+    if separator == " " and '"' not in line:
+        return re.findall(r"[^\s(\[]*(?:\s*(?:\([^()]*\)|\[[^\[\]]*\]))+|\S+", line.strip())
+    return cells_of(line, separator)
+
+
+def _fitted(header: Header, below: list[str]) -> Header:
+    """A header in a comment may have a mark and a label in front, and another separator than its rows."""
+    rows = [line for line in below if re.search(r"\d", line) and not line.lstrip().startswith(COMMENT_MARKS)]
+    if not (rows and header.cells):
+        return header
+    widths = {mark: max(len(cells_of(line, mark)) for line in rows) for mark in _SEPARATORS}
+    separator = header.separator if widths[header.separator] > 1 else max(widths, key=widths.__getitem__)
+    surplus = header.cells[: max(len(header.cells) - widths[separator], 0)]
+    labels = [place for place, cell in enumerate(surplus, 1) if re.fullmatch(r"\s*[^\w\s]+\s*|.*:", cell)]
+    cells = header.cells[max(labels, default=0) :]
+    return Header(cells, separator, header.line, header.fields, width=widths[separator])
 
 
 def is_headerless(path: Path) -> bool:
@@ -111,4 +195,10 @@ def first_lines(path: Path) -> list[str]:
 
 
 def _plain(cell: str) -> str:
-    return "_".join(re.findall(r"[^\W_]+", re.split(r"[(\[]", cell.lower())[0]))
+    """The words before any unit. An index, as in ranges[0], is a word."""
+    return "_".join(re.findall(r"[^\W_]+", re.split(r"\(|\[(?!\d+\])", cell.lower())[0]))
+
+
+def _bracketed(cell: str) -> str:
+    match = re.search(r"(?:\(|\[(?!\d+\]))([^)\]]*)", cell)
+    return match[1].strip(" -") if match else ""

@@ -15,9 +15,12 @@ from twaa_uwb_localization.errors import InputError, printable
 MAX_LINE = 10_000  # characters
 MAX_NAME = 200  # characters in an id
 
+COMMENT_MARKS = ("#", "%", "//")
+
 _UNKNOWN = {"", "-", "na", "n/a", "#n/a", "null", "none"}
 _GROUPING = re.compile(r"(?<=\d)[\s'\N{RIGHT SINGLE QUOTATION MARK}](?=\d{3}(?!\d))")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+_MARKED = re.compile(r"\d*[.,][\d.,]*")
 _FORMULA = re.compile(r"'*[-=+@\t\r]")
 
 
@@ -50,27 +53,36 @@ def cells_of(line: str, separator: str) -> list[str]:
 
 def without_comment(line: str) -> str:
     """A line of numbers less its comment, quotes and trailing separators."""
-    return re.split("#(?!N/A)", line)[0].replace('"', "").strip().rstrip(",;")
+    return re.split("#(?!N/A)|%|//", line)[0].replace('"', "").strip().rstrip(",;")
 
 
-def decimal_marks(cells: list[str], separator: str) -> str:
-    """The marks that can be trusted to start decimals: none in a column that ends its numbers both ways."""
-    if separator == ",":
-        return "."
-    last_marks = {max(".,", key=cell.rfind) for cell in cells if "." in cell or "," in cell}
-    return "".join(last_marks) if len(last_marks) == 1 else ""
+def decimal_marks(cells: list[str]) -> set[str]:
+    """The marks that may start decimals: each number's last."""
+    return {max(".,", key=cell.rfind) for cell in cells if "." in cell or "," in cell}
 
 
-def parse_number(cell: str, marks: str) -> float:
+def proven_marks(text: str) -> set[str]:
+    """The decimal marks that these numbers prove, as 0,5 and 1.234.567 do, and 1,234 does not."""
+    marks = set()
+    for number in _MARKED.findall(text):
+        grouped = _GROUPED.fullmatch(number)
+        if not grouped or grouped[3]:
+            marks.add(max(".,", key=number.rfind))
+        elif grouped[2]:
+            marks.add(".,".replace(grouped[1], ""))
+    return marks
+
+
+def parse_number(cell: str, marks: str, thousands: str = "") -> float:
     """A number as people and spreadsheets spell it; NaN for an empty cell. Raises ValueError.
 
-    1.234 and 1,234 are read only if their mark is one of the decimal `marks`.
+    1.234 and 1,234 are read only if their mark is one of the decimal `marks`, or that for `thousands`.
     """
     text = _GROUPING.sub("", normalize("NFKC", cell).strip().replace("\N{MINUS SIGN}", "-"))
     if text.lower() in _UNKNOWN:
         return math.nan
     if grouped := _GROUPED.fullmatch(text):
-        if grouped[2] or grouped[3]:
+        if grouped[2] or grouped[3] or grouped[1] == thousands:
             text = text.replace(grouped[1], "")
         elif grouped[1] not in marks:
             raise ValueError("could hold decimals or thousands: use points for decimals, and no other mark")
@@ -80,10 +92,10 @@ def parse_number(cell: str, marks: str) -> float:
         raise ValueError("is not a number") from None
 
 
-def parse_time(cell: str, marks: str) -> float:
+def parse_time(cell: str, marks: str, thousands: str = "") -> float:
     """Seconds, or an ISO 8601 date and time, which is UTC unless it names an offset."""
     if ":" not in cell:
-        return parse_number(cell, marks)
+        return parse_number(cell, marks, thousands)
     try:
         moment = datetime.fromisoformat(cell.strip())
     except ValueError:
