@@ -73,12 +73,12 @@ def run(args: Namespace) -> None:
     if not args.pose_fields and _names_positions(args):
         args.pose_fields, args.fields = args.fields, None
     fields = parse_fields(args.pose_fields or "")
-    layout = Layout(fields, args.time_unit or "") if fields or args.time_unit else None
+    layout = Layout(fields, args.time_unit or "") if fields else None
     inputs = read_inputs(
         args.inputs, args.truth or [], args.site, read_run, layout, bool(args.fields or args.device)
     )
     if not inputs.recording:
-        used = ("pose_fields", "time_unit")
+        used = ("pose_fields", "time_unit") if layout else ()
         say_unused(
             args, "without a run, a bag or ranges", *(name for name in SOURCE_FLAGS if name not in used)
         )
