@@ -285,7 +285,9 @@
     # be the robot's localiser: publish map to odom
     publish_map_to_odom: false
     # how far ahead map to odom is dated, so that it can be looked up [s] (0 to 10)
-    transform_tolerance: 0.2
+    transform_tolerance: 1.0
+    # where the robot starts, as x,y,yaw in metres and radians
+    initial_pose: ""
     # most poses to publish, with an IMU or odometry [Hz] (0.1 to 1000)
     pose_rate: 50.0
     # the longest a range waits for a bearing that is due [s] (0 to 60)

@@ -25,6 +25,7 @@ ARGUMENTS = {
     "bodies": ("", "the bodies to serve, such as robot,cart"),
     "method": ("", "tracker or ls"),
     "publish_map_to_odom": ("", "true makes the solver the robot's localiser"),
+    "initial_pose": ("", "where the robot starts, as x,y,yaw in metres and radians"),
     "record": ("", "a new folder, in which to record a bag"),
     "respawn": ("false", "start a node again if it dies"),
     "rviz": ("false", "open RViz"),
@@ -49,7 +50,9 @@ def start_nodes(context):
     if given.is_on("uwb"):
         foreign = given.typed(str, "range_topics", "fields", "time_unit", "range_unit")
         nodes["ranging_node"] = site | foreign | given.typed(str, model="range_model")
-        nodes["solver_node"] = site | given.typed(str, "method") | given.typed(bool, "publish_map_to_odom")
+        nodes["solver_node"] = (
+            site | given.typed(str, "method", "initial_pose") | given.typed(bool, "publish_map_to_odom")
+        )
     if given["record"]:
         nodes["recorder_node"] = site | given.typed(str, "range_topics", bag="record")
 

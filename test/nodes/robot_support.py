@@ -40,6 +40,11 @@ def pose_in(message):
     return Pose(complex(pose.position.x, pose.position.y), yaw_of(pose.orientation))
 
 
+def pose_of_link(link):
+    move = link.transform.translation
+    return Pose(complex(move.x, move.y), yaw_of(link.transform.rotation))
+
+
 class Robot:
     """`links` are the shared ends: the publishers of ranges, tdoa and tf, and the list that tf fills."""
 
@@ -49,8 +54,10 @@ class Robot:
         self.wheels, self.imu, self.oriented, self.tdoa = wheels, imu, oriented, tdoa
         self.true, self.odometry, self.speed, self.turn = Pose(4 + 3j, 0.5), Pose(1 - 2j, -2.0), 0.0, 0.0
         self.ticks, self.history, self.random = 0, {}, np.random.default_rng(0)
+        self.heard, self.excess = 4, lambda: {}  # the nearest anchors; the metres by which some read long
         self.poses = graph.listen(Odometry, f"{name}/odometry")
         self.fixes = graph.listen(Fix, f"{name}/fix")
+        self._given = 0
         self._hints = graph.publisher(PoseWithCovarianceStamped, f"{name}/initialpose")
         if imu or oriented:
             self._imu = graph.publisher(Imu, f"{name}/imu", subscribers=1 + oriented)
@@ -80,7 +87,8 @@ class Robot:
         message.pose.pose = convert.pose((pose.place.real, pose.place.imag, 0), turned(pose.yaw))
         message.pose.covariance[[0, 7, 35]] = 0.25, 0.25, 0.0685
         self._hints.publish(message)
-        self.graph.diagnostics("solver_node", lambda r: r[f"received {self.name}/initialpose"] != "0")
+        self._given, count = self._given + 1, f"received {self.name}/initialpose"
+        self.graph.diagnostics("solver_node", lambda report: report[count] == str(self._given))
 
     def transforms(self, since=0.0):
         """Each map to odom, by the stamp of the pose that it came with: how far ahead it is, and its pose."""
@@ -88,11 +96,16 @@ class Robot:
         for own, *others in (message.transforms for message in self.links.tf_heard):
             for link in others if own.child_frame_id == f"{self.name}_uwb" else ():
                 assert (link.header.frame_id, link.child_frame_id) == ("map", f"{self.name}/odom")
-                move, turn = link.transform.translation, link.transform.rotation
                 if time_of(own) > since + 1e-6:
-                    pose = Pose(complex(move.x, move.y), yaw_of(turn))
-                    found[round(time_of(own), 2)] = (time_of(link) - time_of(own), pose)
+                    found[round(time_of(own), 2)] = (time_of(link) - time_of(own), pose_of_link(link))
         return found
+
+    def links_alone(self):
+        """The stamp and pose of each map to odom that came with no pose."""
+        sent = (
+            m.transforms for m in self.links.tf_heard if m.transforms[0].child_frame_id == f"{self.name}/odom"
+        )
+        return [(time_of(link), pose_of_link(link)) for links in sent for link in links]
 
     def errors(self, since=0.0):
         """(n, 2): distance and angle from the truth of the robot as tf places it."""
@@ -132,8 +145,9 @@ class Robot:
             name: np.linalg.norm(np.subtract(anchor.position, (tag.real, tag.imag, TAG_Z)))
             for name, anchor in HALL.anchors.items()
         }
-        names = list(apart) if self.tdoa else sorted(apart, key=apart.get)[:4]
-        head, ranges = convert.header(self.time), self.random.normal([apart[name] for name in names], 0.03)
+        names = list(apart) if self.tdoa else sorted(apart, key=apart.get)[: self.heard]
+        head, excess = convert.header(self.time), self.excess()
+        ranges = self.random.normal([apart[name] + excess.get(name, 0) for name in names], 0.03)
         if not self.tdoa:
             return convert.ranges_message(head, self.name, names, ranges)
         ends = {"anchors": names[1:], "references": names[:1] * len(names[1:])}

@@ -19,8 +19,8 @@ from twaa_uwb_localization.files.site import write_site
 from twaa_uwb_localization.nodes.messages import convert
 
 PLAIN = "gap prompt late too_late slow parked hinted early blind misled reset lifted watched rebooted tdoa"
-BODIES = {name: {} for name in PLAIN.split()} | {
-    "vague": {},
+TROUBLED = "vague racks bursts three deaf"
+BODIES = {name: {} for name in f"{PLAIN} {TROUBLED}".split()} | {
     "both": {"imu_topic": "both/imu"},
     "mounted": {"imu_topic": "mounted/imu"},
     "oriented": {"orientation_topic": "oriented/imu"},
@@ -71,7 +71,7 @@ def localised(robot):
 def is_fresh(robot, since):
     """Whether map to odom came with each odometry, dated ahead of it."""
     sent = robot.transforms(since)
-    return len(sent) >= round((robot.time - since) * 20) and all(ahead > 0.19 for ahead, _ in sent.values())
+    return len(sent) >= round((robot.time - since) * 20) and all(ahead > 0.99 for ahead, _ in sent.values())
 
 
 def warning(robot, text):
@@ -214,35 +214,55 @@ def test_the_reset_service_forgets_a_body(make):
 
 
 @pytest.mark.parametrize(("name", "period"), [("lifted", None), ("watched", 0.1)])
-def test_no_wrong_transform_follows_once_the_ranges_show_a_carry(make, name, period):
+def test_map_to_odom_stops_after_a_carry_until_an_initial_pose_or_a_drive(make, name, period):
     robot = localised(make(name))
     robot.drive(1.0)
-    lifted = robot.time
     robot.drive(3.0, period=period, carried=Pose(1.3 + 1j, 0.8))
-    robot.drive(1.5)
-    assert not robot.transforms(lifted + (0.6 if period else 3.1))
+    robot.drive(4.0)
+    start = robot.time
+    robot.drive(0.5)
+    assert not robot.transforms(start)
     assert math.isnan(robot.fixes[-1].yaw) and pose_in(robot.poses[-1]).error(robot.true)[0] < 0.35
-    warning(robot, f"{name}: the ranges showed a move that the odometry did not")
+    warning(robot, f"cannot publish map to odom for {name}: the robot was carried")
 
     start = robot.time
+    if period:
+        robot.give_pose(robot.true)
+        robot.drive(1.0)
+        assert is_fresh(robot, start)
     robot.drive(2.5, 1.0)
     assert (robot.errors(start) < (0.3, 0.5)).all() and (robot.errors(start)[-1] < NEAR).all()
 
 
-def test_map_to_odom_does_not_follow_fixes_that_are_in_doubt(make, monkeypatch):
-    """Whether it is then withheld or rests on the odometry, it never puts the robot metres off."""
+def test_map_to_odom_does_not_follow_ranges_half_of_which_stay_metres_long(make):
     robot = localised(make("vague"))
     robot.drive(3.0, 0.5, 0.3)
-    start, clear = robot.time, robot.round
-
-    def half_blocked():
-        message = clear()
-        ranges = np.add(message.ranges, [3, 0, 2, 0])
-        return convert.ranges_message(message.header, "vague", message.anchors, ranges)
-
-    monkeypatch.setattr(robot, "round", half_blocked)
+    start, robot.excess = robot.time, lambda: {"A0": 3.0, "A1": 2.0}
     robot.drive(5.0, 0.5, 0.3)
-    assert robot.errors(start - 0.1)[:, 0].max() < 0.5
+    assert robot.errors(start)[:, 0].max() < 0.5
+
+
+def test_map_to_odom_goes_on_with_three_anchors(make):
+    robot = localised(make("three"))
+    start, robot.heard = robot.time, 3
+    robot.drive(10.0, 0.8, 0.05)
+    assert is_fresh(robot, start) and robot.errors(start)[:, 0].max() < 0.5
+
+
+def test_an_initial_pose_and_odometry_are_enough_for_map_to_odom(make):
+    robot = make("deaf")
+    robot.give_pose(robot.true)
+    start, odometry = robot.true, robot.odometry
+    robot.drive(0.05, period=None)
+    robot.graph.wait(lambda: robot.links_alone())
+    robot.drive(2.5, 0.5, 0.3, period=None)
+    robot.graph.wait(lambda: robot.links_alone()[-1][0] > robot.time + 0.99)
+
+    (first, placed), *_, (_, last) = robot.links_alone()
+    assert first == pytest.approx(100.05), "tf can use it at once"
+    assert placed.times(odometry).error(start) == pytest.approx((0, 0), abs=1e-6)
+    assert last.times(robot.odometry).error(robot.true) == pytest.approx((0, 0), abs=1e-6)
+    warning(robot, "deaf has gone by odometry alone for 2 s: the ranges have given no position yet")
 
 
 def test_a_reset_of_the_odometry_moves_only_its_frame(make):

@@ -11,6 +11,7 @@ from rcl_interfaces.srv import DescribeParameters, GetParameters
         ("solver_node", {"method": "magic"}, "method must be one of tracker, ls"),
         ("solver_node", {"range_sigma": -1}, "range_sigma must be"),
         ("solver_node", {"publish_tf": "perhaps"}, "publish_tf must be true or false"),
+        ("solver_node", {"initial_pose": "2,3,90"}, "x,y,yaw in metres and radians"),
         ("solver_node", {"bodies": "ghost"}, "no body 'ghost'"),
         ("ranging_node", {"model": "nowhere.onnx"}, "no such model file"),
         ("ranging_node", {"range_topics": "/uwb/range"}, "must look like"),

@@ -106,6 +106,17 @@ def test_map_to_odom_and_velocity_of_a_robot_with_turned_odometry(graph, tmp_pat
     assert 0 < odometry[-1].twist.covariance[0] < 1
 
 
+def test_a_start_pose_places_the_robot_before_any_range(graph, tmp_path):
+    heard = graph.listen(TFMessage, "/tf")
+    start(graph, write_site(tmp_path), publish_map_to_odom=True, initial_pose="2.0, 3.5, 1.5")
+    graph.publisher(TFMessage, "/tf", subscribers=2).publish(tf_at(100.0, 0.5, (0.0, 0.0, 0.0)))
+    now, ahead = graph.wait(lambda: next((m.transforms for m in heard if len(m.transforms) == 2), None))
+
+    assert (time_of(now), time_of(ahead), now.child_frame_id) == (100.0, 101.0, "odom")
+    assert convert.xyz(now.transform.translation) == pytest.approx((2.0, 3.5, 0.0))
+    assert yaw_of(now.transform.rotation) == pytest.approx(1.0)
+
+
 def test_ls_gives_one_pose_a_round_and_takes_no_help_from_odometry_or_an_imu(graph, tmp_path):
     bare = "bare: {frame: bare, tags: {T1: {position: [0, 0, 0]}}}"
     site = write_site(tmp_path, "robot: {imu_topic: imu, tags: {T0: {position: [0, 0, 0]}}}", bare)

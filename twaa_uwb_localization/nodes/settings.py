@@ -1,5 +1,6 @@
 """The parameters that only nodes have."""
 
+import math
 from dataclasses import dataclass
 
 from twaa_uwb_localization.errors import InputError
@@ -63,8 +64,24 @@ class TfSettings(Settings):
     publish_tf: bool = setting(True, "publish each body's fix as the frame BODY_uwb")
     publish_map_to_odom: bool = setting(False, "be the robot's localiser: publish map to odom")
     transform_tolerance: float = setting(
-        0.2, "how far ahead map to odom is dated, so that it can be looked up", unit="s", limits=(0.0, 10.0)
+        1.0, "how far ahead map to odom is dated, so that it can be looked up", unit="s", limits=(0.0, 10.0)
     )
+    initial_pose: str = setting("", "where the robot starts, as x,y,yaw in metres and radians")
+
+    @property
+    def start(self) -> tuple[float, float, float] | None:
+        if not self.initial_pose.strip():
+            return None
+        try:
+            x, y, yaw = map(float, self.initial_pose.strip("[]() ").replace(",", " ").split())
+        except ValueError:
+            x = y = yaw = math.nan
+        if not (math.isfinite(x + y) and abs(yaw) < 6.3):
+            raise InputError(
+                "initial_pose must be x,y,yaw in metres and radians, such as 2.0,3.5,1.57, "
+                f"not {self.initial_pose[:40]!r}"
+            )
+        return x, y, yaw
 
 
 @dataclass(frozen=True)

@@ -30,9 +30,12 @@ from twaa_uwb_localization.nodes.settings import SolverNodeSettings, TfSettings
 from twaa_uwb_localization.nodes.solver.diagnosis import Diagnosis
 from twaa_uwb_localization.nodes.solver.map_to_odom import check_references
 from twaa_uwb_localization.nodes.solver.outputs import BodyOutputs, FusedBearings
+from twaa_uwb_localization.nodes.solver.samples import InitialPose
 from twaa_uwb_localization.nodes.solver.tracked_body import TrackedBody
 from twaa_uwb_localization.site import Quaternion, Vector
 from twaa_uwb_localization.transforms import CLOCK_JUMP
+
+NO_INITIAL_POSE = "ls solves each round alone, and takes no initial pose"
 
 
 class SolverNode(StageNode):
@@ -55,11 +58,21 @@ class SolverNode(StageNode):
             for name, inbox in self.inboxes.items()
         }
         self._diagnosis = Diagnosis(self, site, self._bodies)
+        if frames.start:
+            self._start_at(*frames.start)
 
         spare = Solver(site, next(iter(self.inboxes)), settings)
         Health(spare).record(spare.add(practice_round(site)))
         self.publisher(String, topics.SITE, qos.LATCHED).publish(String(data=format_site(site)))
         self._listen(frames.publish_map_to_odom)
+
+    def _start_at(self, x: float, y: float, yaw: float) -> None:
+        body, *others = self._bodies.values()
+        if others:
+            raise InputError("initial_pose is for one body, so name it in bodies")
+        if not body.filters:
+            raise InputError(NO_INITIAL_POSE)
+        body.set_initial_pose(InitialPose((x, y, 0.0), yaw))
 
     def _listen(self, is_localiser: bool) -> None:
         self._orientations = Orientations(self, self.site, self.release_held, self._on_odometry, is_localiser)
@@ -158,11 +171,11 @@ class SolverNode(StageNode):
 
     def _on_initial_pose(self, body: str, message: PoseWithCovarianceStamped) -> None:
         if not self._bodies[body].filters:
-            raise InputError("ls solves each round alone, and takes no initial pose")
+            raise InputError(NO_INITIAL_POSE)
         if (frame := message.header.frame_id.lstrip("/")) not in ("", self.site.frame):
             raise InputError(f"it is in {frame[:40]!r}, not in {self.site.frame}")
         self.release(body, everything=True)
-        self._bodies[body].set_initial_pose(message)
+        self._bodies[body].set_initial_pose(self._bodies[body].samples.initial_pose(message))
 
     def _on_reset(self, body: str, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self.restart(body)

@@ -7,10 +7,12 @@ from twaa_uwb_localization.errors import listed
 from twaa_uwb_localization.estimation.health import take_turns
 from twaa_uwb_localization.nodes.base.node import BaseNode
 from twaa_uwb_localization.nodes.messages.checkups import anchor_values
+from twaa_uwb_localization.nodes.solver.map_to_odom import MapToOdom
 from twaa_uwb_localization.nodes.solver.tracked_body import TrackedBody
 from twaa_uwb_localization.site import Site
 
 REPORTS_PER_WINDOW = 3  # the ranges are judged over this many seconds
+BRIEF_HOLD = 2.0  # s for which map to odom is held with no warning
 
 
 class Diagnosis:
@@ -28,11 +30,9 @@ class Diagnosis:
             self._judge_ranges()
 
     def _check_body(self, name: str, body: TrackedBody) -> None:
-        node, samples, placer = self._node, body.samples, body.outputs.map_to_odom
-        unplaced = placer.fault if placer else ""
-        node.warn_while(
-            f"map to odom {name}", unplaced and f"cannot publish map to odom for {name}: {unplaced}"
-        )
+        node, samples = self._node, body.samples
+        if body.outputs.map_to_odom:
+            self._check_map_to_odom(name, body.outputs.map_to_odom)
         late = f"{name}: the ranges come {body.lateness:.2f} s later than range_wait allows: check the clocks"
         node.warn_while(f"late {name}", body.filters and body.lateness > 0.005 and late)
         if body.imu_topic:
@@ -41,6 +41,18 @@ class Diagnosis:
             missing = self._without_imu[name] > REPORTS_PER_WINDOW
             node.warn_while(f"imu {name}", missing and f"{name}: nothing has arrived on {body.imu_topic}")
             node.health.values[f"IMU mount of {name}"] = samples.mount_source
+
+    def _check_map_to_odom(self, name: str, link: MapToOdom) -> None:
+        node, state = self._node, "held" if link.fault else "following"
+        node.health.values[f"map to odom of {name}"] = (
+            f"{state}, sigma {link.sigma:.2f} m" if link.sent else "none"
+        )
+        missing = f"cannot publish map to odom for {name}: {link.fault}"
+        node.warn_while(f"map to odom {name}", not link.sent and link.fault and missing)
+        held = f"{name} has gone by odometry alone for {link.held_for:.0f} s: {link.fault}"
+        node.warn_while(
+            f"held {name}", bool(link.sent) and link.held_for > BRIEF_HOLD and link.fault and held
+        )
 
     def _judge_ranges(self) -> None:
         node, silent, missed = self._node, set(self._site.anchors), set()

@@ -84,15 +84,18 @@ class BodyOutputs:
         self._pose = PoseWithCovarianceStamped(header=head)
         self._odometry = Odometry(header=head, child_frame_id=frame, pose=self._pose.pose)
         self._own_link = TransformStamped(header=head, child_frame_id=frame)
-        self._odom_link = TransformStamped(
-            header=convert.header(0.0, site.frame), child_frame_id=site.bodies[body].tf_reference
-        )
+        self._odom_links = [
+            TransformStamped(
+                header=convert.header(0.0, site.frame), child_frame_id=site.bodies[body].tf_reference
+            )
+            for _ in range(2)
+        ]
         self._fix = Fix(header=convert.header(0.0, site.frame), body=body)
         self.map_to_odom = MapToOdom(site.bodies[body]) if settings.publish_map_to_odom else None
-        self.heading_known = False
+        self.reset()
 
     def reset(self) -> None:
-        self.heading_known = False
+        self.heading_known, self._placed_until = False, -math.inf
         if self.map_to_odom:
             self.map_to_odom.reset()
 
@@ -104,6 +107,7 @@ class BodyOutputs:
             fix["orientation"].tolist(),
         )
         self._pose.header.stamp, self.heading_known = convert.stamp(time), not math.isnan(fix["yaw"])
+        links = self._place(time, fix, wheels, period)
         wants_pose = self._poses.get_subscription_count()
         wants_odometry = self._odometries.get_subscription_count() and not math.isnan(fix["velocity"][0])
         if wants_pose or wants_odometry:
@@ -113,17 +117,34 @@ class BodyOutputs:
         if wants_odometry:
             self._fill_twist(fix, orientation)
             self._odometries.publish(self._odometry)
-        links = []
         if self._settings.publish_tf:
-            links.append(convert.set_transform(self._own_link, position, orientation))
-        if self.map_to_odom and (placed := self.map_to_odom.place(fix, wheels)):
-            ahead = max(self._settings.transform_tolerance, 2 * period)
-            self._odom_link.header.stamp = convert.stamp(time + ahead)
-            links.append(convert.set_transform(self._odom_link, placed[0], geometry.about_z(placed[1])))
+            links.insert(0, convert.set_transform(self._own_link, position, orientation))
         if links:
             self._tf.publish(TFMessage(transforms=links))
         if self._fused:
             self._fused.publish(self._body, fix)
+
+    def publish_map_to_odom(
+        self, time: float, fix: Record | None, wheels: Wheels | None, period: float
+    ) -> None:
+        """For a stamp that has no pose."""
+        if links := self._place(time, fix, wheels, period):
+            self._tf.publish(TFMessage(transforms=links))
+
+    def _place(
+        self, time: float, fix: Record | None, wheels: Wheels | None, period: float
+    ) -> list[TransformStamped]:
+        """After a gap it is dated now as well as ahead, or tf could not use it until that time had come."""
+        link = self.map_to_odom.place(fix, wheels) if self.map_to_odom else None
+        until = time + max(self._settings.transform_tolerance, 2 * period)
+        if not link or until <= self._placed_until:
+            return []
+        stamps = [time, until] if self._placed_until < time < until else [until]
+        self._placed_until, links = until, self._odom_links[: len(stamps)]
+        for message, stamp in zip(links, stamps, strict=True):
+            message.header.stamp = convert.stamp(stamp)
+            convert.set_transform(message, link.origin, geometry.about_z(link.yaw))
+        return links
 
     def publish_fix(self, fix: Record, rows: Records) -> None:
         """`rows` are the ranges of the fix's round."""
@@ -142,6 +163,8 @@ class BodyOutputs:
         place.x, place.y, place.z = position
         turn.x, turn.y, turn.z, turn.w = orientation
         covariance[:3, :3] = fix["covariance"]
+        if self.map_to_odom and any(offset := self.map_to_odom.offset(fix)):  # either may be right
+            covariance[:2, :2] += np.outer(offset, offset)
         covariance[3, 3] = covariance[4, 4] = UNKNOWN_ANGLE if math.isnan(tilt) else tilt**2
         covariance[5, 5] = UNKNOWN_ANGLE if math.isnan(yaw) else yaw**2
 

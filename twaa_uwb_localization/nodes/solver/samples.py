@@ -60,8 +60,8 @@ class Pace:
 class InitialPose:
     position: Vector
     yaw: float
-    sigma: float  # of the yaw
-    wheels: Wheels | None  # the odometry when it was given
+    sigma: float = USUAL_HINT_SIGMA  # of the yaw
+    wheels: Wheels | None = None  # the odometry when it was given
 
 
 class Samples:
@@ -128,7 +128,7 @@ class Samples:
 
     def _add_wheels(self, time: float, position: Vector, orientation: Quaternion) -> bool:
         is_first = self._first_wheels is None  # one pose cannot show which kind it is
-        first = self._first_wheels = self._first_wheels or Wheels(position, orientation, True)
+        first = self._first_wheels = self._first_wheels or Wheels(time, position, orientation, True)
         self._has_travelled |= position != first.position
         if not self._has_travelled and (is_first or orientation != first.orientation):
             return False
@@ -136,7 +136,7 @@ class Samples:
             last = self.wheels or first
             turn = 2 * math.dist(orientation, last.orientation)  # rad, while it is small
             standing = max(math.dist(position, last.position), turn) < Config.creep * step
-            self.wheels = Wheels(position, orientation, standing)
+            self.wheels = Wheels(time, position, orientation, standing)
         self.odometry.add(time)
         self._rows.append((time, ODOMETRY, 0, False, position, orientation, ZERO, ZERO, 0.0, 0.0))
         return True
@@ -155,11 +155,15 @@ class Samples:
         sigma = math.sqrt(variance) if variance > 0 else USUAL_HINT_SIGMA
         return InitialPose(position, geometry.yaw(orientation), sigma, self.wheels)
 
-    def add_initial_pose(self, time: float, pose: InitialPose) -> None:
-        """The pose is carried along by the odometry since it was given."""
+    def carried_along(self, pose: InitialPose) -> tuple[Vector, float]:
+        """Its position and yaw after the odometry since it was given."""
         position, yaw = pose.position, pose.yaw
         if (then := pose.wheels or self._first_wheels) and (now := self.wheels):
             offset = yaw - geometry.yaw(then.orientation)
             travel = geometry.turned(geometry.minus(now.position, then.position), offset)
             position, yaw = geometry.plus(position, travel, 1.0), geometry.yaw(now.orientation) + offset
+        return position, yaw
+
+    def add_initial_pose(self, time: float, pose: InitialPose) -> None:
+        position, yaw = self.carried_along(pose)
         self._rows.append((time, INITIAL_POSE, 0, False, position, IDENTITY, ZERO, ZERO, yaw, pose.sigma))

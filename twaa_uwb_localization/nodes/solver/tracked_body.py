@@ -6,13 +6,12 @@ filter itself stays behind at the last range, so that a late one still meets its
 
 import math
 
-from geometry_msgs.msg import PoseWithCovarianceStamped
-
 from twaa_uwb_localization.estimation.health import Health
 from twaa_uwb_localization.estimation.rows import Record, Records
 from twaa_uwb_localization.estimation.solver import Solution, Solver
 from twaa_uwb_localization.nodes.base.stage import Inbox
 from twaa_uwb_localization.nodes.settings import SolverNodeSettings
+from twaa_uwb_localization.nodes.solver.map_to_odom import Wheels
 from twaa_uwb_localization.nodes.solver.outputs import BodyOutputs
 from twaa_uwb_localization.nodes.solver.samples import InitialPose, Samples
 from twaa_uwb_localization.transforms import MAX_GAP
@@ -38,6 +37,7 @@ class TrackedBody:
         ) = -math.inf  # the stamps of the last pose that went out, and of the next
         self.lateness = 0.0  # s by which the last range missed `range_wait`
         self._initial_pose: InitialPose | None = None  # one that waits for a first fix
+        self._unplaced_pose: InitialPose | None = None  # one that map to odom has yet to take
 
     def restart(self) -> None:
         self.close_round()
@@ -54,13 +54,17 @@ class TrackedBody:
 
     def move_on(self, time: float) -> None:
         """The IMU or the odometry has reached this stamp, so a pose may be due."""
-        if time < self._pose_due or time <= self.pose_at or not self._forecasts:
+        if time < self._pose_due or time <= self.pose_at:
             self.trim(time)
             return
         period = 1 / self._settings.pose_rate
         self._pose_due = max(self._pose_due + period, time + period / 2)  # half a period to spare for jitter
-        self._feed()
-        self._publish_pose(self._solver.forecast(time, self._settled(time))[0])
+        if self._forecasts:
+            self._feed()
+            self._publish_pose(self._solver.forecast(time, self._settled(time))[0])
+        else:
+            self.trim(time)
+            self.outputs.publish_map_to_odom(time, None, self._wheels_at(time), period)
 
     def trim(self, time: float) -> None:
         """Keep the samples from piling up while neither a range nor a pose calls for them."""
@@ -68,10 +72,10 @@ class TrackedBody:
             self._feed()
             self._solver.settle(self._settled(time))
 
-    def set_initial_pose(self, message: PoseWithCovarianceStamped) -> None:
+    def set_initial_pose(self, pose: InitialPose) -> None:
         """It holds for the newest measurement's stamp, since RViz may well be on another clock."""
-        pose = self.samples.initial_pose(message)
         self.close_round()
+        self._unplaced_pose = pose
         if self.pose_at == -math.inf:
             self._initial_pose = pose
             return
@@ -114,10 +118,18 @@ class TrackedBody:
                 self._initial_pose = None
         self.health.record(solution)
 
+    def _wheels_at(self, time: float) -> Wheels | None:
+        """The odometry, if it flows."""
+        return self.samples.wheels if time - self.samples.odometry.newest < MAX_GAP else None
+
     def _publish_pose(self, fix: Record) -> None:
-        if not fix["status"]:
-            return
-        self.pose_at, samples = float(fix["time"]), self.samples
-        flows = self.pose_at - samples.odometry.newest < MAX_GAP
-        period = 1 / self._settings.pose_rate if self._forecasts else 0.0
-        self.outputs.publish_pose(fix, samples.wheels if flows else None, period)
+        time, period = float(fix["time"]), 1 / self._settings.pose_rate if self._forecasts else 0.0
+        wheels, pose = self._wheels_at(time), self._unplaced_pose
+        if pose and wheels and self.outputs.map_to_odom:
+            self.outputs.map_to_odom.give(*self.samples.carried_along(pose), pose.sigma, wheels)
+            self._unplaced_pose = None
+        if fix["status"]:
+            self.pose_at = time
+            self.outputs.publish_pose(fix, wheels, period)
+        else:
+            self.outputs.publish_map_to_odom(time, fix, wheels, period)
