@@ -12,6 +12,16 @@ os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
+REAL_TIME = ("devices", "live", "nodes")  # folders
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """With several workers, a file's tests stay together, and no two that run in real time overlap."""
+    for item in items if config.pluginmanager.has_plugin("xdist") else ():
+        is_live = {"graph", "chromium"} & {*item.fixturenames} or item.path.parent.name in REAL_TIME
+        item.add_marker(pytest.mark.xdist_group("real_time" if is_live else item.path.stem))
+
 
 @pytest.fixture(scope="session")
 def recordings():

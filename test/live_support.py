@@ -54,7 +54,7 @@ def carried(cable, path, rate=20):
 class Command:
     """`twaa-uwb`, whose lines are gathered as they come."""
 
-    def __init__(self, *words, ending=signal.SIGKILL):
+    def __init__(self, *words, ending=None):
         self._ending = ending
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         self.process = subprocess.Popen(
@@ -73,7 +73,7 @@ class Command:
 
     def __exit__(self, *_):
         if self.process.poll() is None:
-            self.process.send_signal(self._ending)
+            self.process.send_signal(self._ending or signal.SIGKILL)  # which Windows lacks
         self.finish()
 
     @property

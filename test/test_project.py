@@ -2,6 +2,7 @@
 
 import ast
 import re
+import tomllib
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -60,6 +61,14 @@ def test_the_manuals_links_lead_somewhere():
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE) if section else []
             anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
             assert not section or section in anchors, f"{page.name}: {target}#{section}"
+
+
+def test_a_colcon_install_asks_for_the_versions_that_are_tested():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    extras = settings["project"]["optional-dependencies"].values()
+    tested = set(settings["tool"]["twaa-uwb"]["dependencies"]).union(*extras)
+    asked = re.findall(r"^(?!#|numpy|coverage).+", (ROOT / "requirements.txt").read_text(), re.MULTILINE)
+    assert asked and set(asked) <= tested
 
 
 def test_the_ardupilot_recipe_takes_positions_as_they_are_and_nothing_from_gps():

@@ -1,12 +1,21 @@
 """The commands where there is no ROS. Where there is, it is hidden, and so is what Windows lacks."""
 
+import re
+import signal
 import subprocess
 import sys
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
+from live_support import Command, carried, site_text, walk
+
+from twaa_uwb_localization.cli import main as commands
 
 OLD = Path(__file__).parent / "released" / "0.1.0"
+ANY_PORT = "--address=127.0.0.1:0"  # the usual one may belong to a test beside this one
 NO_ROS = """
 import sys
 for name in ("rclpy", "twaa_uwb_localization.msg", "builtin_interfaces", "std_msgs", "geometry_msgs",
@@ -66,6 +75,32 @@ def test_the_demo_runs_in_one_process_and_says_so(python, tmp_path):
     done = python(COMMANDS, OLD, "demo --duration 1", "demo --duration 8")
     assert done.returncode == 0 and "in one process" in done.stderr, done.stderr
     assert "RMSE" in done.stdout and "<html" in (tmp_path / "twaa-demo" / "report.html").read_text()
+
+
+def test_the_live_commands_run(python, tmp_path):
+    pytest.importorskip("tty", reason="the stand-in device is a pseudo-terminal")
+    from fake_devices import Cable
+
+    (tmp_path / "site.yaml").write_text(site_text())
+    flags = "--device dwm1001 --port tty --site site.yaml --duration 1"
+    with carried(Cable(tmp_path / "tty"), walk):
+        done = python(COMMANDS, OLD, f"listen {flags} --out ranges.csv", f"track {flags} --view {ANY_PORT}")
+    assert done.returncode == 0 and '"status": "ok"' in done.stdout, done.stderr
+    assert "1A01" in (tmp_path / "ranges.csv").read_text()
+
+
+def test_the_view_serves_its_page():
+    with (
+        Command("view", OLD / "bag", ANY_PORT, ending=signal.SIGTERM) as view,
+        closing(HTTPConnection(urlsplit(view.url()).netloc)) as server,
+    ):
+        server.request("GET", "/")
+        assert b"<html" in server.getresponse().read()
+
+
+def test_no_command_is_left_out_here():
+    """This file is what runs them on other systems, and on the lowest versions of the libraries."""
+    assert set(re.findall(r'"(\w+)[ "]', Path(__file__).read_text())) >= set(commands.COMMANDS)
 
 
 def test_listen_names_a_missing_port(python):

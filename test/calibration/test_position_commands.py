@@ -71,13 +71,27 @@ def test_locate_does_not_import_ros(folder):
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
 
 
+HORIZONTAL_RMSE = {  # m, by run or by data set; 0.4 for the others
+    "lias-fast": 0.15,
+    "hanyang-los-1": 0.6,
+    "plaza-2": 1.2,
+    "rcv-2": np.inf,  # the anchors are in a line
+    "cmu-cic0": 0.7,  # its truth is only an odometry, bent to the ranges
+    "frisbee": 1.6,  # its truth is only a path between cones
+    "ghent-16": 0.6,  # most paths are blocked
+    "murp": 0.8,  # the anchors are on one small robot
+    "rtt": 2.5,  # Wi-Fi
+    "intel": 13.0,  # Wi-Fi, whose distant ranges read over 10 m long
+}
+
+
 def test_real_runs_are_located_and_evo_reads_them(recordings, tmp_path):
     for run in sorted((recordings / "uwb").iterdir()):
         assert command("locate", run, "--out", tmp_path / "out.tum") == 0
         track = read_tum_trajectory_file(tmp_path / "out.tum")
         assert track.check()[0]
         error = track.positions_xyz - poses_at(read_run(run).truth["robot"], track.timestamps).position
-        limit = {"lias-fast": 0.15, "hanyang-los-1": 0.6, "plaza-2": 1.2, "rcv-2": np.inf}.get(run.name, 0.4)
+        limit = HORIZONTAL_RMSE.get(run.name) or HORIZONTAL_RMSE.get(run.name.partition("-")[0], 0.4)
         assert np.sqrt(np.nanmean(error[:, :2] ** 2) * 2) < limit, run.name
 
 
