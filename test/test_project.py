@@ -11,7 +11,7 @@ import yaml
 ROOT = Path(__file__).parents[1]
 NAME = "twaa_uwb_localization"
 LAYERS = [
-    ["learning", "estimation", "survey"],
+    ["learning", "estimation", "findings", "survey"],
     ["correction"],
     ["devices", "doa", "sim", "pipeline"],
     ["evaluation", "files"],

@@ -71,6 +71,7 @@ def locate(
         for rows, solution in solutions(feed, stage, solver, rate):
             health.record(solution)
             fixes = solution.fixes if rate is None else solution.forecasts
+            health.vet(fixes)
             if smoother:
                 smoother.record(rows, fixes["time"])
             else:

@@ -9,33 +9,34 @@ from twaa_uwb_localization.estimation.least_squares import predict, tag_offset
 from twaa_uwb_localization.estimation.round_geometry import path_count, ranges_used
 from twaa_uwb_localization.estimation.rows import NO_FIX, RANGE, Record, Records
 from twaa_uwb_localization.estimation.state import store
+from twaa_uwb_localization.findings.snapshots import READING, SNAPSHOT
 from twaa_uwb_localization.geometry import vector
 from twaa_uwb_localization.records import CorrectionLevel, FixStatus
 
 WILD = 3.0  # m: more than an obstacle adds
-SNAPSHOTS, WIDTH = 128, 12  # kept, and the most anchors in one
+ABSURD, BEYOND_REACH = 30.0, 1000.0  # m: more than any reflection adds, and than any kit measures
+LEAP = 0.5  # m: between two ranges of one link, more than noise
+SNAPSHOTS = 128  # kept
 AT_ONCE, IN_TURNS = 0.25, 1.5  # s: how old a snapshot's ranges may be, with and without whole rounds
 
 _OFFSET = int(CorrectionLevel.OFFSET)
 
-READING = np.dtype(
-    [
-        ("time", "f8"),
-        ("anchor", "i8"),  # -1 for none
-        ("reference", "i8"),
-        ("value", "f8"),  # corrected
-        ("arm", "f8", 3),  # in the site's frame
-    ]
+_SUMS = (
+    *("heard", "referred", "rejected", "offset_only"),
+    *("judged", "misfit", "squares", "wild", "wild_misfit"),
+    *("absurd", "worst", "worst_at"),  # their count, the largest, and its stamp
+    "alternations",  # ranges that leap back to the value before last
 )
-SNAPSHOT = np.dtype([("position", "f8", 3), ("readings", READING, WIDTH)])
-
-_SUMS = ("heard", "referred", "rejected", "offset_only", "judged", "misfit", "squares", "wild", "wild_misfit")
 SUMS = np.dtype([(name, "f8") for name in _SUMS])  # of one anchor
+
+# An anchor's latest reading, and the two latest values from one tag.
+LATEST = np.dtype([("reading", READING), ("tag", "i8"), ("values", "f8", 2)])
 
 TALLY = np.dtype(
     [
         ("statuses", "f8", len(FixStatus)),
         ("no_heading", "f8"),
+        ("common", "f8"),  # the sum of each fix's common offset
         ("place", "f8", 3),  # of the latest fix
         ("unsolved", RANGE, 64),  # the latest round with no fix
         ("unsolved_count", "i8"),
@@ -64,7 +65,8 @@ def add(tallies: Records, sums: Records, latest: Records, fixes: Records, rows: 
             own.offset_only += row.level == _OFFSET
             sums[row.reference].referred += row.reference >= 0
             if _is_reading(row):
-                reading = latest[row.anchor]
+                _count_alternation(own, latest[row.anchor], row)
+                reading = latest[row.anchor].reading
                 reading.time, reading.anchor, reading.reference = row.time, row.anchor, row.reference
                 reading.value = row.range + row.correction
                 store(reading.arm, tag_offset(row, fix.yaw))
@@ -75,7 +77,7 @@ def add(tallies: Records, sums: Records, latest: Records, fixes: Records, rows: 
         else:
             store(tally.place, vector(fix.position))
             tally.no_heading += math.isnan(fix.yaw)
-            _add_misfits(fix, members, sums)
+            tally.common += _add_misfits(fix, members, sums)
         if abs(fix.time - tally.taken_at) >= tally.spacing:
             _take_snapshot(tally, latest, fix, AT_ONCE if len(members) >= 4 else IN_TURNS)
 
@@ -86,22 +88,41 @@ def _is_reading(row: Record) -> bool:
 
 
 @inner
-def _add_misfits(fix: Record, rows: Records, sums: Records) -> None:
-    """Each range against the bare geometry: the tracker's own residuals would hide what it has learned."""
+def _count_alternation(own: Record, latest: Record, row: Record) -> None:
+    if not own.heard > 1:
+        latest.tag = row.tag
+    if row.tag == latest.tag and row.reference < 0:
+        leap, back = abs(row.range - latest.values[1]), abs(row.range - latest.values[0])
+        own.alternations += leap > LEAP and back < leap / 2
+        latest.values[0], latest.values[1] = latest.values[1], row.range
+
+
+@inner
+def _add_misfits(fix: Record, rows: Records, sums: Records) -> float:
+    """Each range against the bare geometry: the tracker's own residuals would hide what it has learned.
+
+    Returns the offset that they have in common.
+    """
     common, used = 0.0, ranges_used(rows)
     for row in rows:
         common += 0.0 if row.rejected or row.reference >= 0 else _excess(fix, row) / used
     for row in rows:
         misfit = _excess(fix, row) - common
+        if ABSURD < abs(misfit) < math.inf and abs(row.range) > ABSURD:
+            own = sums[row.anchor]
+            own.absurd += 1
+            if abs(row.range) > abs(own.worst):
+                own.worst, own.worst_at = row.range, row.time
         for end in range(path_count(row) if _is_reading(row) else 0):
             own, signed = sums[row.reference if end else row.anchor], misfit * (1 - 2 * end)
             if abs(misfit) < WILD:
                 own.judged += 1
                 own.misfit += signed
                 own.squares += misfit**2
-            else:
+            elif abs(misfit) < BEYOND_REACH:
                 own.wild += 1
                 own.wild_misfit += signed
+    return common
 
 
 @inner
@@ -120,12 +141,12 @@ def _take_snapshot(tally: Record, latest: Records, fix: Record, age: float) -> N
     snapshot, count = tally.history[tally.kept], 0
     for reading in snapshot.readings:
         reading.anchor = -1
-    for reading in latest:
-        if count < WIDTH and abs(fix.time - reading.time) <= age:
-            snapshot.readings[count] = reading
-            for axis in range(0 if math.isnan(fix.velocity[0]) else 3):  # where the tag was at that time
-                snapshot.readings[count].arm[axis] += fix.velocity[axis] * (reading.time - fix.time)
+    for each in latest:
+        if count < len(snapshot.readings) and abs(fix.time - each.reading.time) <= age:
+            snapshot.readings[count] = each.reading
             count += 1
+    snapshot.time = fix.time
+    store(snapshot.velocity, vector(fix.velocity))
     store(snapshot.position, vector(fix.position))
     if count >= 3:
         tally.taken_at, tally.taken, tally.kept = fix.time, tally.taken + 1, tally.kept + 1

@@ -101,6 +101,7 @@ class Tracker:
 
     def _tell(self, track: Track, solution: Solution) -> None:
         solver, start = track.solver, 0
+        track.health.vet(solution.fixes, search=False)
         for index, fix in enumerate(solution.fixes):
             self._on_fix(solver, fix, solution.rows[start : fix["end"]])
             start = fix["end"]

@@ -109,6 +109,7 @@ class TrackedBody:
 
     def _publish(self, solution: Solution) -> None:
         start = 0
+        self.health.vet(solution.fixes, search=False)
         for fix in solution.fixes:
             if not (self._forecasts and self.samples.is_moved_at(fix["time"])):
                 self._publish_pose(fix)
