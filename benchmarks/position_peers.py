@@ -34,23 +34,48 @@ def scipy_fix(anchors, ranges, start, height, loss="linear"):
     ).x
 
 
-def scipy_track(run: Run, offsets: Network | None = None, loss: str = "linear"):
-    """A fix per round, each started from the last one's place at mid-height."""
+def scipy_pose(anchors, arms, ranges, start, height, loss):
+    """The position and the yaw, from several tags. SciPy's bounds must differ, hence the millimetre."""
+
+    def residuals(pose):
+        level = (arms[:, :2] @ [1, 1j]) * np.exp(1j * pose[3])
+        return np.linalg.norm(anchors - pose[:3] - np.c_[level.real, level.imag, arms[:, 2]], axis=1) - ranges
+
+    bounds = ([-np.inf, -np.inf, height[0], -np.inf], [np.inf, np.inf, height[1] + 1e-3, np.inf])
+    return least_squares(residuals, start, bounds=bounds, loss=loss, f_scale=0.1).x
+
+
+def scipy_track(run: Run, offsets: Network | None = None, loss: str = "linear", fit_yaw: bool = False):
+    """A fix per round, each started from the last one's place at mid-height.
+
+    With no orientation it leaves out the lever arms' horizontal part, unless it is to `fit_yaw`.
+    """
     height = next(iter(run.site.bodies.values())).height
-    times, positions = [], []
-    for time, anchors, ranges in _rounds(run, offsets):
+    times, positions, yaw = [], [], 0.0
+    for time, anchors, arms, ranges in _rounds(run, offsets):
         if len(ranges) >= (3 if height[0] == height[1] else 4):
             start = np.array([*(positions[-1] if positions else anchors.mean(axis=0))[:2], np.mean(height)])
+            if fit_yaw:
+                *position, yaw = scipy_pose(anchors, arms, ranges, [*start, yaw], height, loss)
+            else:
+                known = arms if run.orientation else arms * [0, 0, 1]
+                position = scipy_fix(anchors - known, ranges, start, height, loss)
             times.append(time)
-            positions.append(scipy_fix(anchors, ranges, start, height, loss))
+            positions.append(position)
     return np.array(times), np.array(positions)
 
 
 def expert_track(run: Run, offsets: Network, axes: int):
-    """Offsets, robust least squares, and the gated Kalman filter that scores best on this very run."""
-    time, fixes = scipy_track(run, offsets, "soft_l1")
-    tracks = (_kalman(time, fixes, *tuning) for tuning in product(np.logspace(-1, 5, 13), (0.3, 1.0, np.inf)))
-    return time, min(tracks, key=lambda track: rmse(errors(run, time, track)[:, :axes]))
+    """Offsets, robust least squares, and the gated Kalman filter that scores best on this very run.
+
+    Given several tags and no orientation, it also tries fitting the yaw.
+    """
+    (body,) = run.site.bodies.values()
+    ways = (False, True) if len(body.tags) > 1 and not run.orientation else (False,)
+    solved = [scipy_track(run, offsets, "soft_l1", fit_yaw) for fit_yaw in ways]
+    tunings = product(solved, np.logspace(-1, 5, 13), (0.3, 1.0, np.inf))
+    tracks = ((time, _kalman(time, fixes, agility, gate)) for (time, fixes), agility, gate in tunings)
+    return min(tracks, key=lambda track: rmse(errors(run, *track)[:, :axes]))
 
 
 def _kalman(time, fixes, agility, gate):
@@ -67,8 +92,8 @@ def _kalman(time, fixes, agility, gate):
     return np.array(track)
 
 
-def _rounds(run: Run, offsets: Network | None) -> Iterator[tuple[float, np.ndarray, np.ndarray]]:
-    """Each round's stamp, its anchors less the tags' lever arms, and its ranges."""
+def _rounds(run: Run, offsets: Network | None) -> Iterator[tuple[float, np.ndarray, np.ndarray, np.ndarray]]:
+    """Each round's stamp, its anchors, the tags' lever arms under any given orientation, and its ranges."""
     (body,) = run.site.bodies
     stage = RangingStage(run.site, body, offsets, RangingSettings())
     layout = Layout.of(run.site, body)
@@ -78,5 +103,5 @@ def _rounds(run: Run, offsets: Network | None) -> Iterator[tuple[float, np.ndarr
         closed, ends = rounds.add(chunk)
         for rows in np.split(closed, ends)[:-1]:
             used = rows[(rows["range"] > 0) & (rows["range"] < LONGEST)]
-            anchors = layout.anchors[used["anchor"]] - rotate(used["orientation"], layout.arms[used["tag"]])
-            yield rows["time"][-1], anchors, used["range"] + used["correction"]
+            arms = rotate(used["orientation"], layout.arms[used["tag"]])
+            yield rows["time"][-1], layout.anchors[used["anchor"]], arms, used["range"] + used["correction"]

@@ -2,6 +2,7 @@
 
 Ours are called round by round, as a node calls them, and give a status and a covariance. The peers start
 from the previous fix, as a tracker would let them. Each figure is the median of several turns.
+The peers solve each round whole, as `ls` does. The tracker makes one filter step, so it is given no lead.
 """
 
 import os
@@ -34,6 +35,7 @@ from twaa_uwb_localization.transforms import rotate
 
 TURNS, SECONDS, BODY = 5, 20, "wearer"
 SETTINGS = LocateSettings()
+PEERS = ("GTSAM, with covariance", "SciPy, robust")
 
 
 def site_with(count):
@@ -133,7 +135,7 @@ if __name__ == "__main__":
             [
                 name,
                 f"{taken:.0f}",
-                *(f"{times[peer] / taken:.1f}x" for peer in ("GTSAM, with covariance", "SciPy, robust")),
+                *("-" if "tracker" in name else f"{times[peer] / taken:.1f}x" for peer in PEERS),
             ]
             for name, taken in times.items()
         ]
