@@ -39,7 +39,7 @@ def test_each_missing_or_shallow_clone_is_named_and_credited_in_the_manual(tmp_p
     assert done.returncode == 1
     assert f"{tmp_path / 'gpslam'} must be a full clone of https://github.com/gtrll/gpslam" in done.stderr
     urls = [line.split()[2] for line in done.stderr.splitlines() if line.startswith("git clone ")]
-    assert len(urls) == 11
+    assert len(urls) == 19
     manual = (ROOT / "docs/benchmarks.md").read_text()
     assert [url for url in urls if f"({url})" not in manual] == []
     assert not (tmp_path / "out").exists()

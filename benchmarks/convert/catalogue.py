@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from arrays import ble, ble_circle
+from blocked_runs import cmu, frisbee, ghent, murp
 from clones import Clone
-from imu_runs import inrol, isas, isas_bag, util
+from imu_runs import iasl, inrol, isas, isas_bag, util
 from odometry_runs import labyrinth, plaza
+from phone_runs import phone
 from radio_runs import hanyang, lias, rcv, starloc, tiers, tiers_bag
+from wifi_runs import intel, rtt
 
 Converter = Callable[[Clone, str, Path], None]  # the clone, the source within it, and the folder to write
 
@@ -101,6 +104,64 @@ DATA_SETS = (
             "uwb/util-tdoa2-1": (util, "0425/TDOA2/0425-traj1"),
             "uwb/util-tdoa3-2": (util, "0425/TDOA3/0425-traj17"),
             "uwb/util-obstacles-1": (util, "0426/0426-traj1"),
+        },
+    ),
+    DataSet(
+        "Banin, Bar-Shalom, Dvorecki and Amizur",
+        "intel/WiFi-Location-Core-PE-and-Measurement-Database",
+        "9f9bc00fa2016f255c7daaf31d42602abf36000f",
+        {f"uwb/intel-{walk}": (intel, f"Office{walk}_80MHz") for walk in (1, 3, 4)},
+    ),
+    DataSet(
+        "haiyaoyu",
+        "haiyaoyu/RTT-Indoor-localization-data-set",
+        "2b19c6c0db0e54f07800802fdf261ea3835ca478",
+        {"uwb/rtt-lab": (rtt, "Laboratory/1/113")},
+    ),
+    DataSet(
+        "selmavangstein",
+        "selmavangstein/bluetooth-tracking-ultimate",
+        "fd58768fc8f656f9c3cbe4890f65da45c3ead214",
+        {
+            "uwb/frisbee-aroundsquare": (frisbee, "feb23/aroundsquare"),
+            "uwb/frisbee-blockingbeacon": (frisbee, "feb25/blockingbeacon"),
+        },
+    ),
+    DataSet(
+        "WiseLabCMU",
+        "WiseLabCMU/slam3d",
+        "8ef8e4af1d5fb4664cca6e9e8334d8a084e468bb",
+        {"uwb/cmu-cic0": (cmu, "cic/0"), "uwb/cmu-scott0": (cmu, "scott/0")},
+    ),
+    DataSet(
+        "Fontaine et al.",
+        "JaronFontaine/UWB-dataset-from-an-office-industrial-and-university-environment",
+        "f5b270d12d7129a95426e0f738b28449fa3cb6c1",
+        {f"uwb/ghent-{place}": (ghent, str(place)) for place in range(10, 24, 2)},
+    ),
+    DataSet(
+        "i-ASL",
+        "i-ASL/uwb_imu_dataset",
+        "41e585b47d84e810d7b448bdb21e3d98a8a9423e",
+        {"uwb/iasl-1": (iasl, "1")},
+    ),
+    DataSet(
+        "Fishberg et al.",
+        "mit-acl/murp-datasets",
+        "9ac0c5f94a2e3c7e11170bbf104f92d241cac3ea",
+        {"uwb/murp-11": (murp, "11_base-1_targ-2")},
+    ),
+    DataSet(
+        "Michel et al.",
+        "tyrex-team/benchmarks-attitude-smartphones",
+        "8ad1100294465251560723c3bfa4e823e9feed52",
+        {
+            "uwb/phone-texting-2": (phone, "Jakob_Nexus5_NoDist_Texting"),
+            "uwb/phone-phoning-2": (phone, "Thibaud_Nexus5_NoDist_Phoning"),
+            "uwb/phone-front-1": (phone, "Guillaume_Nexus5_NoDist_FrontPocket"),
+            "uwb/phone-back-1": (phone, "Thibaud_Nexus5_NoDist_BackPocket"),
+            "uwb/phone-swinging-1": (phone, "Guillaume_Nexus5_NoDist_Swinging"),
+            "uwb/phone-running-1": (phone, "Thibaud_Nexus5_NoDist_RunningHand"),
         },
     ),
     DataSet(

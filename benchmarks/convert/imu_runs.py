@@ -8,9 +8,10 @@ import pandas as pd
 import yaml
 from clones import Clone
 from logs import read_crazyflie_log, read_topic, stamp, xyz, xyzw
-from run_folder import TAG, range_table, save_run, site_of
+from run_folder import CENTRED_TAG, TAG, range_table, save_run, site_of
 from scipy.ndimage import median_filter
 from scipy.spatial.transform import Rotation
+from tracks import align, at, averaged
 
 ISAS_BAG = "walk.bag"
 UPRIGHT = Rotation.from_rotvec([np.pi, 0, 0])  # the z of the ISAS anchors' frame points down
@@ -19,6 +20,7 @@ VIVE_TURN = UPRIGHT * Rotation.from_rotvec([-0.2224, 0.1729, 0.1779])
 VIVE_SHIFT = UPRIGHT.apply([1.4871, 0.9923, 1.6377])
 VIVE_MOUNT = Rotation.from_rotvec([0.024, -3.128, 0.008])
 VIVE_DELAY = 0.03  # s
+IASL_IMU_LAG = 0.17  # s behind the truth; it stays in the run
 
 
 def inrol(clone: Clone, run: str, folder: Path) -> None:
@@ -86,10 +88,36 @@ def util(clone: Clone, flight: str, folder: Path) -> None:
     ).astype({"anchor": int, "reference": int})
     force, gyroscope = log["estAcceleration"], log["estGyroscope"]
     rate = np.transpose([np.interp(force[:, 0], gyroscope[:, 0], axis) for axis in gyroscope[:, 1:].T])
-    imu = _averaged(np.c_[force[:, 0], force[:, 1:] * 9.81, np.radians(rate)], 5)
+    imu = averaged(np.c_[force[:, 0], force[:, 1:] * 9.81, np.radians(rate)], 5)
     site = site_of(anchors, {TAG: (-0.01245, 0.00127, 0.0908)}, (0, 2.5))
     save_run(folder, site, log["estPose"][::3], tdoa, imu)
 
 
-def _averaged(rows: np.ndarray, count: int) -> np.ndarray:
-    return rows[: len(rows) // count * count].reshape(-1, count, rows.shape[1]).mean(axis=1)
+def iasl(clone: Clone, flight: str, folder: Path) -> None:
+    """The motion capture's clock and frame are fitted to the ranges. We turn the IMU upright."""
+    with TemporaryDirectory() as scratch:
+        bag = Path(scratch, "flight.bag")
+        clone.copy(f"rosbag/0612_hw{flight}.bag", bag)
+        frames, samples = read_topic(bag, "/nlink_linktrack_tagframe0"), read_topic(bag, "/imu/data")
+    imu = np.array([[time, *xyz(m.linear_acceleration), *xyz(m.angular_velocity)] for time, m in samples])
+    imu *= [1, 1, -1, -1, 1, -1, -1]
+    anchors = np.reshape(yaml.safe_load(clone.open("uwb.yaml"))["anchorPositions"], (3, 8)).T
+    time, ids = np.repeat([time for time, _ in frames], 8), np.tile(np.arange(8), len(frames))
+    distance = np.concatenate([frame.dis_arr for _, frame in frames]).astype(float)
+
+    mocap = pd.read_csv(clone.open(f"scenario{flight}/gt.csv"), sep="\t").dropna().to_numpy(float)
+    mocap = mocap[mocap[:, 1:4].any(axis=1)]
+    heard = np.c_[time - time[0], anchors[ids], distance]
+    delay, turn, shift = align(heard, mocap[:, :4], delays=np.arange(-6, 6, 0.5), yaws=4, axes=3)
+    stamps = mocap[:, 0] + time[0] + delay
+    attitude = turn * Rotation.from_matrix(mocap[:, 4:].reshape(-1, 3, 3).swapaxes(1, 2))
+    # The markers' x axis differs between flights by quarter turns, which the gyro tells.
+    rate = (attitude[:-1].inv() * attitude[1:]).as_rotvec() / np.diff(stamps)[:, None]
+    felt = at(stamps[:-1] + IASL_IMU_LAG, imu[:, 0], imu[:, 4:6])
+    quarters = np.round(
+        np.angle(np.vdot(felt @ [1, 1j], np.clip(rate[:, :2], -1, 1) @ [1, 1j])) / (np.pi / 2)
+    )
+    attitude = attitude * Rotation.from_rotvec([0, 0, quarters * np.pi / 2])
+    truth = np.c_[stamps, turn.apply(mocap[:, 1:4]) + shift, attitude.as_quat()]
+    site = site_of(dict(enumerate(anchors)), CENTRED_TAG, (0, 2.5))
+    save_run(folder, site, truth, range_table(time, ids, distance), imu)

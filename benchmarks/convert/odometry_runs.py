@@ -6,6 +6,7 @@ import numpy as np
 from clones import Clone
 from run_folder import CENTRED_TAG, range_table, save_run, site_of
 from scipy.io import loadmat
+from tracks import upright
 
 LABYRINTH_END = 466.0  # s; the first half of the log
 
@@ -15,7 +16,7 @@ def plaza(clone: Clone, name: str, folder: Path) -> None:
     tables = loadmat(clone.open(f"matlab/data/{name}.mat"))
     gps, radio, steps = tables["GT"], tables["TD"], tables["DR"]
     site = site_of({int(anchor): (x, y, 0) for anchor, x, y in tables["TL"]}, CENTRED_TAG, (0, 0))
-    truth = _planar(*gps[:, :3].T, yaw=gps[:, 3] + tables["init_heading_offset"].item())
+    truth = upright(gps[:, 0], gps[:, 1:3], gps[:, 3] + tables["init_heading_offset"].item())
     ranges = range_table(radio[:, 0], radio[:, 2].astype(int), radio[:, 3])
     save_run(folder, site, truth, ranges, odometry=_dead_reckoning(*steps[:, :3].T))
 
@@ -38,15 +39,11 @@ def labyrinth(clone: Clone, name: str, folder: Path) -> None:
     odometry = _dead_reckoning(time + span, ahead, turn)[:-1]
 
     time, x, y = columns("gt2")
-    save_run(folder, site, _planar(time, x, y, yaw=0 * time), ranges, odometry=odometry)
-
-
-def _planar(time: np.ndarray, x: np.ndarray, y: np.ndarray, yaw: np.ndarray) -> np.ndarray:
-    return np.c_[time, x, y, np.zeros((len(time), 3)), np.sin(yaw / 2), np.cos(yaw / 2)]
+    save_run(folder, site, upright(time, np.c_[x, y]), ranges, odometry=odometry)
 
 
 def _dead_reckoning(time: np.ndarray, ahead: np.ndarray, turn: np.ndarray) -> np.ndarray:
     """The poses after steps that each go along their mean heading."""
     yaw = np.cumsum(turn)
     heading = yaw - turn / 2
-    return _planar(time, np.cumsum(ahead * np.cos(heading)), np.cumsum(ahead * np.sin(heading)), yaw)
+    return upright(time, np.cumsum(np.c_[ahead * np.cos(heading), ahead * np.sin(heading)], axis=0), yaw)
