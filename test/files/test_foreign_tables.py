@@ -28,6 +28,17 @@ def objects(make, between="\n"):
         *((mark + NAMES + SPACED, {}) for mark in ("% ", "%", "%% ", "// ", "# Columns: ", "; ", "! ")),
         (f"% a walk\n% {NAMES}\n% s m m m m{SPACED}% the end\n", {}),
         ("% " + NAMES + wide(""), {}),
+        (f"% the time and ranges to 7B00 7B01 7B02 7B03\n% {NAMES}" + SPACED, {}),
+        (NAMES + SPACED.replace("\n5", " % ok\n5").replace(" % ok", "", 1), {}),
+        (long("time anchor range", "{ms:.0f} ms {anchor} {mm:.0f} mm;"), {}),
+        (long("| time | anchor | range |\n|---|---|--:|", "| {s} | {anchor} | {m} |"), {}),
+        (long("time,anchor,range\n-,,-", "{s},{anchor},{m}"), {}),
+        (long("time (min),id,range", "{s},{anchor},{m}", TIMES / 60), {}),
+        (long("time;anchor;range", "{s:.1f};{anchor};{m:.3f}").replace("52.", "52,"), {}),
+        (long("time_ms,anchor,range", "{ms:.3f},{anchor},{m:.3f}"), {}),
+        (json.dumps([{"time": time} | BY_ANCHOR for time in TIMES.tolist()], indent=1), {}),
+        (json.dumps({"rounds": [{"time": time} | BY_ANCHOR for time in TIMES.tolist()]}), {}),
+        (objects(lambda time: {"t": time} | {id: {"dist": m, "q": 9} for id, m in BY_ANCHOR.items()}), {}),
         ("% time (s) 7B00 (m) 7B01 (m) 7B02 (m) 7B03 (m)" + SPACED, {}),
         (long("%time,field.anchor,field.range", "{s},{anchor},{m}"), {}),
         (long("time (ms);anchor;range", "{ms:,.0f};{anchor};{m:.3f}").translate(GERMAN), {}),
@@ -71,6 +82,12 @@ def test_a_table_gives_the_clean_ranges(read, text, choices):
         ("uptime in seconds " + NAMES + SPACED, {}, "8 words, but its rows 5 values"),
         (long("time,anchor,range", "{s},{anchor},{m} yd"), {}, "line 2: range '4.43 yd'"),
         (long("time,anchor,range", "{s},{anchor},{m} m"), {"range_unit": "cm"}, "--range-unit says cm"),
+        (
+            "% " + NAMES + SPACED.replace("\n5", " 99\n5").replace(" 99", "", 1),
+            {},
+            "6 cells, but the header has 5",
+        ),
+        (objects(lambda time: {"time": time, "d": [1, 2]}), {}, "its header is time, d.0, d.1; other names"),
         (long("anchor,range", "{anchor},{m}"), {}, "no column 'time'"),
         (
             long("anchor,range", "{anchor},{s}", 10 * TIMES - 519),
@@ -87,6 +104,26 @@ def test_a_table_gives_the_clean_ranges(read, text, choices):
 def test_a_doubt_is_named(read, text, choices, message):
     with pytest.raises(InputError, match=message):
         read(text, **choices)
+
+
+def test_thousands_are_seen_in_centimetres(read):
+    log = read("time;anchor;range (cm)\n1;A;980\n2;A;1.020\n").ranges
+    assert log.range == pytest.approx([9.8, 10.2])
+
+
+def test_objects_join_across_blocks(read, monkeypatch):
+    monkeypatch.setattr("twaa_uwb_localization.files.tables.objects._BLOCK", 70)
+    text = json.dumps([{"time": time} | BY_ANCHOR for time in TIMES.tolist()], indent=1)
+    assert_clean(read(text).ranges)
+    with pytest.raises(InputError, match="line 65: time 'late'"):
+        read(text.replace("52.9", '"late"'))
+
+
+@pytest.mark.parametrize("names", ["anchor_1 anchor_2 anchor_3 anchor_4", "T1 T2 T3 T4"])
+def test_an_anchors_own_column_is_taken_for_no_other(read, folder, names):
+    (folder / "site.yaml").write_text("".join(f"{name}: [0, 0, 0]\n" for name in names.split()))
+    log = read(wide("time," + names.replace(" ", ","))).ranges
+    assert (log.tags, log.anchors, log.range[:4].tolist()) == (("T0",), tuple(names.split()), [*RANGES])
 
 
 def test_columns_numbered_from_0_are_not_given_to_anchors_numbered_from_1(read, folder):
@@ -132,6 +169,7 @@ def test_a_minus_in_the_fields_is_obeyed(folder, caplog):
         ("a.txt", "% label posX posY posZ", "{} {} {} {}"),
         ("a.jsonl", "", '{{"id": "{}", "x": {}, "y": {}, "z": {}}}'),
         ("a.yaml", "", "{}:\n  x: {}\n  y: {}\n  z: {}"),
+        ("a.json", "", '{{"name": "{}", "position": {{"x": {}, "y": {}, "z": {}}}}}'),
         ("a.yaml", "", "{}: [{}, {}, {}]"),
         ("a.yaml", "anchors:", "  {}: {{position: {{x: {}, y: {}, z: {}}}}}"),
     ],

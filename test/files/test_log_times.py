@@ -28,6 +28,7 @@ def test_dates_in_days_become_unix_times(read, noon, header):
     ("row", "times", "message"),
     [
         ("{s:.10f}", 0.5 + HALVES / 86400, r"head them `time \(days\)`"),
+        ("{s:.10f}", 12 + HALVES / 3600, r"or `time \(hours\)`"),
         ("{s:.5f}", 45658.5 + np.arange(99) / 864000, "rounded to whole seconds"),
     ],
 )
@@ -57,6 +58,25 @@ def test_a_number_or_date_in_front_of_a_devices_line_is_its_time(read, stamp, st
     text = "".join(stamp.format(s=time, ms=time * 1e3) + LES + "\r\n" for time in shown)
     assert_clean(read(text, device="dwm1001", time_unit=unit).ranges, times + NOON * (not start))
     assert not caplog.text
+
+
+@pytest.mark.parametrize(
+    ("cells", "start"),
+    [
+        (["23:59:59.5", "00:00:00.25"], 86399.5),
+        (["01.01.2025 12:00:00,5", "01.01.2025 12:00:01,25"], NOON + 0.5),
+        (["2025/01/01 12:00:00.5", "2025/01/01 12:00:01.25"], NOON + 0.5),
+    ],
+)
+def test_a_clock_that_can_be_read_only_one_way_is_read(read, cells, start):
+    log = read("time;anchor;range\n" + "".join(f"{cell};A;2\n" for cell in cells)).ranges
+    assert log.time.tolist() == [start, start + 0.75]
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r", "\r\n"])
+def test_a_terminal_log_may_end_its_lines_in_any_way_and_its_last_in_none(read, ending):
+    assert_clean(read(ending.join([LES] * 10), device="dwm1001").ranges, TIMES - 52)
+    assert read(f"1782,3.45{ending}1782,3.4", device="dw1000").ranges.range.tolist() == [3.45]
 
 
 def test_other_numbers_in_front_of_a_line_are_not_taken_for_seconds(read):

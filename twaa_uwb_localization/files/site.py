@@ -25,7 +25,7 @@ MAX_COORDINATE = 1e8  # m; UTM and earth-centred coordinates fit
 
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _TABLE_SUFFIXES = (".csv", ".tsv")
-_TEXT_SUFFIXES = (".txt", ".dat", ".jsonl")  # a table or YAML
+_TEXT_SUFFIXES = (".txt", ".dat", ".json", ".jsonl")  # a table or YAML
 _SITE_KEYS = ("anchors", "bodies", "frame", "gateways")
 _SMALL_IN_DEGREES = 0.05  # 5 km; no anchors are all within as many metres
 _DEGREES = "latitude and longitude: give x and y in metres, east and north of any point, or as UTM"
@@ -95,7 +95,8 @@ def format_site(site: Site) -> str:
 
 def _is_table(path: Path) -> bool:
     header = find_header(path, "xyz")
-    return not header.lacks("xyz") and not any(cell.endswith(":") or ": " in cell for cell in header.cells)
+    has_axes = all(len(header.places(name)) == 1 for name in ("id", *"xyz"))
+    return has_axes and not any(cell.endswith(":") or ": " in cell for cell in header.cells)
 
 
 def _in_metres(site: Site, source: object) -> Site:

@@ -22,9 +22,9 @@ _UNITS = {  # ours: the spellings of each size
         "ms msec millis milliseconds": 1e-3,
         "us usec micros microseconds": 1e-6,
         "ns nsec nanos nanoseconds": 1e-9,
-        "minutes": 60.0,
-        "hours": 3600.0,
-        "day days": DAY,
+        "min minutes": 60.0,
+        "h hours": 3600.0,
+        "d day days": DAY,
     },
     "m": {
         "m metre metres meter meters": 1.0,

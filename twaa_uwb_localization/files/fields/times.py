@@ -34,15 +34,14 @@ def unit_of_bare(
     if np.count_nonzero(steps) < 3 or UNIX_SECONDS[0] < time[0] < UNIX_SECONDS[1]:
         return 1.0
     period = float(np.median(steps[steps > 0]))
-    is_brief = period < _FASTEST or (
-        period < _SLOWEST_IN_DAYS and np.ptp(time) < 2
-    )  # unlike a fast IMU's log
+    is_short = np.ptp(time) < 2  # unlike a fast IMU's log
+    is_brief = period < _FASTEST or (period < _SLOWEST_IN_DAYS and is_short)
     if is_brief and epoch_of(time[:1] * DAY):
         _log.warning("%s: the times are taken as dates in days; if seconds, head them `time (s)`", path)
         return DAY
     slowest = _SLOWEST_COUNTER if is_counter else _SLOWEST
     advice = unit_advice(period / 2)
-    if period < _FASTEST:
+    if is_brief:
         raise InputError(
             f"{path}: the time steps by {period:g}; if the times are days or hours, "
             "head them `time (days)` or `time (hours)`. If seconds, give --time-unit s"

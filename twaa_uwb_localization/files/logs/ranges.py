@@ -81,7 +81,8 @@ def _read_long(path: Path, site: Site, layout: Layout) -> RangeLog:
     numbers = table.numbers
     if "range" not in numbers and not numbers.keys() >= {*TIMESTAMPS[:4]}:
         raise InputError(
-            f"{path} has no column 'range', nor the six timestamps t1 to t6 or the first four{FIELDS_ADVICE}"
+            f"{path} has no column 'range', nor the six timestamps t1 to t6 or the first four: "
+            f"its header is {', '.join(find_header(path, _LONG, layout.fields).cells)[:300]}{FIELDS_ADVICE}"
         )
     tags, anchors = tag_column(table, site, path), table.texts.get("anchor") or _repeated(anchor, table)
     ranges = numbers.get("range", np.full(len(tags.codes()), np.nan))
@@ -120,7 +121,8 @@ def _is_still(log: RangeLog) -> bool:
 def _anchor_columns(path: Path, site: Site, layout: Layout) -> list[str]:
     """The anchors that have a column of their own. Without a site, every further column is one's."""
     long = find_header(path, _LONG, layout.fields)
-    if "anchor" in layout.fields or (long.places("anchor") and (long.places("range") or long.places("t1"))):
+    has_stamps = long.places("t1") and "T1" not in map(str.upper, site.anchors)
+    if "anchor" in layout.fields or (long.places("anchor") and (long.places("range") or has_stamps)):
         return []
     if mapped := [name for name in layout.fields if name in site.anchors or name not in _UNITS]:
         return [name for name in mapped if name in site.anchors or not site.anchors]

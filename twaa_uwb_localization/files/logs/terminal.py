@@ -5,6 +5,7 @@ import math
 import re
 from array import array
 from collections import Counter
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from twaa_uwb_localization.devices.driver import PROTOCOLS
 from twaa_uwb_localization.devices.naming import Naming
-from twaa_uwb_localization.devices.protocol import LONGEST_RECORD
+from twaa_uwb_localization.devices.protocol import LONGEST_RECORD, LineProtocol
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.files.fields.names import NameColumn
 from twaa_uwb_localization.files.fields.times import undo_clock_steps
@@ -38,18 +39,16 @@ def read_device_log(
         raise InputError(f"a {device} does not name its tag: give a site with that tag alone")
     naming, tags, anchors = Naming(protocol, "", site.with_bodies(())), NameColumn(), NameColumn()
     rows, rounds, heard = array("d"), 0, set[tuple[str, str]]()
-    with open(path, "rb") as file:
-        lines = iter(partial(file.readline, LONGEST_RECORD), b"")
-        for stamp, line in stamped_lines(lines, protocol, path):
-            for report in map(naming, protocol.feed(line)):
-                pairs = {(report.tag, reading.anchor) for reading in report.readings}
-                if pairs & heard:
-                    rounds, heard = rounds + 1, set()
-                heard |= pairs
-                for anchor, metres, total, first_path in report.readings:
-                    tags.append(report.tag)
-                    anchors.append(anchor)
-                    rows.extend((stamp, rounds, metres, total or math.nan, first_path or math.nan))
+    for stamp, line in stamped_lines(_lines(path, isinstance(protocol, LineProtocol)), protocol, path):
+        for report in map(naming, protocol.feed(line)):
+            pairs = {(report.tag, reading.anchor) for reading in report.readings}
+            if pairs & heard:
+                rounds, heard = rounds + 1, set()
+            heard |= pairs
+            for anchor, metres, total, first_path in report.readings:
+                tags.append(report.tag)
+                anchors.append(anchor)
+                rows.extend((stamp, rounds, metres, total or math.nan, first_path or math.nan))
     if protocol.malformed:
         _log.warning("%s: skipped %d broken records", path, protocol.malformed)
     if not rows:
@@ -70,9 +69,7 @@ def read_stated_anchors(path: Path) -> dict[str, Beacon]:
     """The anchors whose places a log prints beside their ranges."""
     if path.is_fifo():  # it could not be read again for the ranges
         return {}
-    with open(path, "rb") as file:
-        lines = iter(partial(file.readline, LONGEST_RECORD), b"")
-        counts = Counter(entry for line in lines for entry in _PLACE.findall(line))
+    counts = Counter(entry for line in _lines(path, is_text=True) for entry in _PLACE.findall(line))
     anchors, seen = dict[str, Beacon](), dict[str, int]()
     for (printed, x, y, z), count in counts.most_common():
         name, place = printed.decode().upper(), (float(x), float(y), float(z))
@@ -82,3 +79,12 @@ def read_stated_anchors(path: Path) -> dict[str, Beacon]:
     if len({anchor.position for anchor in anchors.values()}) < len(anchors):
         raise InputError(f"{path} puts two anchors in one place, so their positions are not set: give --site")
     return dict(sorted(anchors.items()))
+
+
+def _lines(path: Path, is_text: bool) -> Iterator[bytes]:
+    """A last line with no ending may have been cut off, so it gets one only if as long as the line above."""
+    with open(path, encoding="latin-1", newline=None if is_text else "\n") as file:
+        above = ""
+        for line in iter(partial(file.readline, LONGEST_RECORD), ""):
+            is_whole = is_text and line[-1] != "\n" and 0 < len(above) - 1 <= len(line) < LONGEST_RECORD
+            yield (above := line + "\n" * is_whole).encode("latin-1")

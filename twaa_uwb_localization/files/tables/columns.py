@@ -60,7 +60,7 @@ def read_table(
     if not (missing := header.lacks([*fields, *required])):
         return read_columns(path, header, units, layout)
     example = ",".join(dict.fromkeys([*list(units)[:4], *required]))
-    if is_headerless(path):
+    if not header.is_json and is_headerless(path):
         raise InputError(f"{path} has no header: add a first line that names its columns, as in {example}")
     found = f"its header is {', '.join(header.cells)[:300]}" if header.cells else f"it needs {example}"
     raise InputError(f"{path} has no column {fields.get(missing[0], missing[0])!r}: {found}{advice}")
@@ -99,6 +99,8 @@ def read_columns(path: Path, header: Header, units: Mapping[str, str], layout: L
         scale = columns["time"].scale
         if ":" in first_time:
             scale = (layout or Layout()).scale("s", "s", f"{path}: a date")
+            if time.max() < DAY:  # times of day, which may pass midnight
+                time[:] = np.unwrap(time, period=DAY)
         elif layout and layout.time_unit and not columns["time"].stated:
             scale = layout.time_scale(time)
         elif layout and not columns["time"].stated:
@@ -130,10 +132,11 @@ def _doubtful(rows: Any, columns: list[tuple[int, NumberColumn]]) -> set[int]:
     """The columns that pandas may have misread: 5.000 for five thousand, or 1e5 in hexadecimal."""
     spelt = [rows[place] for place, _ in columns if rows[place].dtype.kind not in "iuf"]
     has_commas = any("," in "".join(map(str, cells.unique()[:1000])) for cells in spelt)
+    is_any_fine = any(column.is_fine for _, column in columns)
     small = {
         place: column
         for place, column in columns
-        if rows[place].dtype.kind == "f" and rows[place].abs().max() < 1000
+        if rows[place].dtype.kind == "f" and (has_commas or is_any_fine) and rows[place].abs().max() < 1000
     }
     is_open = has_commas or any(column.is_fine for column in small.values())
     return {place for place, column in columns if column.is_hex or (is_open and place in small)}

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from twaa_uwb_localization.files.fields.layout import SIZES, split_sign, unit_word
 from twaa_uwb_localization.files.tables.objects import are_objects, object_keys
-from twaa_uwb_localization.files.tables.text import COMMENT_MARKS, cells_of, line_blocks
+from twaa_uwb_localization.files.tables.text import COMMENT_MARKS, bare_cells, cells_of, line_blocks
 
 MAX_TITLE_LINES = 100
 RANGE_TO = "range to "  # before an anchor's id, it names that anchor's own column
@@ -35,7 +35,7 @@ _LOOSE["z"] += " height"
 _LAST = {  # only where no column has even a loose name
     "time": "ts clock",
     "tag": "from initiator anchor_a anchor_1",
-    "anchor": "to responder anchor_b anchor_2 peer node node_id beacon beacon_id",
+    "anchor": "to responder anchor_b anchor_2 peer node node_id beacon beacon_id id",
     "id": "node node_id beacon beacon_id address label",
     "latitude": "lat",
     "longitude": "lon lng long",
@@ -46,6 +46,7 @@ _LAST = {  # only where no column has even a loose name
 }
 _SEPARATORS = ",;\t| "
 _UNIT_WORDS = {word for sizes in SIZES.values() for word in sizes}
+_SUFFIXES = _UNIT_WORDS - {"min", "h", "d"}  # range_min is not in minutes
 
 
 @dataclass
@@ -70,7 +71,7 @@ class Header:
             self._whole["_".join(words)].append(place)
             self.units[place], cut = _bracketed(cell), 0
             if not self.units[place]:
-                cut = next((n for n in (-2, -1) if words[:n] and "".join(words[n:]) in _UNIT_WORDS), 0)
+                cut = next((n for n in (-2, -1) if words[:n] and "".join(words[n:]) in _SUFFIXES), 0)
             if cut:
                 self.units[place] = "_".join(words[cut:])
                 self._stems["_".join(words[:cut])].append(place)
@@ -91,16 +92,18 @@ class Header:
             own = _plain(name.removeprefix(RANGE_TO))
             words = ("range", "distance", "dist", "ranges", "distances")
             worded = [f"{word}_{own}" for word in words] + [f"{own}_{word}" for word in words]
-            return self._claims([own]) or self._claims(worded)
+            return self._claims([own]) or self._claims(worded) or self._nearly(worded) or self._nearly([own])
         tiers = [
             [name, *_SYNONYMS.get(name, "").split()],
             *(more.get(name, "").split() for more in (_LOOSE, _LAST)),
         ]
         if found := self._claims(tiers[0]) or self._claims(tiers[1]):
             return found
+        if name in ("tag", "anchor") and len(self.lacks(("range", "t1", "difference"))) == 3:
+            tiers.pop()  # anchor_1 may then be an anchor's own column
         for spellings in tiers:
-            if near := {place for word in spellings for place in self._near.get(word.replace("_", ""), ())}:
-                return sorted(near)
+            if near := self._nearly(spellings):
+                return near
         return self._left_over() if name == "id" else []
 
     def sign(self, name: str) -> float:
@@ -117,6 +120,9 @@ class Header:
             if found := [place for spelling in spellings for place in index.get(spelling, ())]:
                 return found
         return []
+
+    def _nearly(self, spellings: list[str]) -> list[int]:
+        return sorted({place for word in spellings for place in self._near.get(word.replace("_", ""), ())})
 
     def _left_over(self) -> list[int]:
         """The only column beside x, y and z holds their ids, whatever its name."""
@@ -145,19 +151,26 @@ def find_header(path: Path, required: Collection[str], fields: Mapping[str, str]
         fits = len(cells_of(below, header.separator)) == len(header.cells) and re.search(r"\d", below)
         return len(header.lacks(required)), not (is_worded and fits)
 
+    def surplus(header: Header) -> int:
+        """A remark that happens to name the columns has other words too."""
+        fitted = _fitted(header, lines[header.line :])
+        return abs(len(fitted.cells) - fitted.width)
+
     best = Header([], ",", 0, {})
     least = rank(best)
     for number, line in enumerate(lines, 1):
-        for mark in _SEPARATORS:
-            if (own := rank(header := Header(_names(line, mark), mark, number, fields))) < least:
-                best, least = header, own
-        if not least[0]:
+        header = min((Header(_names(line, mark), mark, number, fields) for mark in _SEPARATORS), key=rank)
+        own = rank(header)
+        if own < least or (own == least and not own[0] and surplus(header) < surplus(best)):
+            best, least = header, own
+        if not least[0] and not (least[1] and "".join(lines[number : number + 1]).startswith(COMMENT_MARKS)):
             break
     best = _fitted(best, lines[best.line :])
     below = "".join(lines[best.line : best.line + 1])
-    units = [cell.strip(" ()[]-") for cell in cells_of(below.lstrip("#%/"), best.separator)]
+    units = [cell.strip(" ()[]-:") for cell in cells_of(below.lstrip("#%/"), best.separator)]
     is_units = len(units) == len(best.cells) and not re.search(r"(?<![\^s])[0-9]", below)  # but for m/s^2
-    if is_units and _UNIT_WORDS & set(map(unit_word, units)) and not best.is_repeated_by(units):
+    are_known = _SUFFIXES & set(map(unit_word, units)) or set(units) <= {"", *_UNIT_WORDS}
+    if is_units and are_known and not best.is_repeated_by(units):
         best.units = [unit or stated for unit, stated in zip(units, best.units, strict=True)]
         best.line += 1
     return best
@@ -175,12 +188,20 @@ def _fitted(header: Header, below: list[str]) -> Header:
     rows = [line for line in below if re.search(r"\d", line) and not line.lstrip().startswith(COMMENT_MARKS)]
     if not (rows and header.cells):
         return header
-    widths = {mark: max(len(cells_of(line, mark)) for line in rows) for mark in _SEPARATORS}
+    widths = {mark: max(len(cells_of(line, mark)) for line in rows) for mark in ",;\t|"}
+    widths[" "] = max(len(cells_of(bare_cells(line), " ")) for line in rows)
     separator = header.separator if widths[header.separator] > 1 else max(widths, key=widths.__getitem__)
     surplus = header.cells[: max(len(header.cells) - widths[separator], 0)]
+    if header.separator == " " and not _are_numbered(rows):  # else the mark may head the rows' numbers
+        surplus = surplus or [cell for cell in header.cells[:1] if cell in COMMENT_MARKS]
     labels = [place for place, cell in enumerate(surplus, 1) if re.fullmatch(r"\s*[^\w\s]+\s*|.*:", cell)]
     cells = header.cells[max(labels, default=0) :]
     return Header(cells, separator, header.line, header.fields, width=widths[separator])
+
+
+def _are_numbered(rows: list[str]) -> bool:
+    firsts = [row.split()[0] for row in rows]
+    return all(map(str.isdecimal, firsts)) and abs(float(firsts[-1]) - float(firsts[0])) < len(rows)
 
 
 def is_headerless(path: Path) -> bool:

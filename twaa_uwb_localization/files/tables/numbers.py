@@ -16,6 +16,7 @@ from twaa_uwb_localization.files.tables.text import decimal_marks, parse_number,
 from twaa_uwb_localization.records import Bools, Floats
 
 _WITH_UNIT = re.compile(r"\s*(?!0[xX])([^:]*?\d)\s*([^\d\s.,:+-][^.,:]*?)\s*")
+_COMMA_DECIMALS = re.compile(r"(?:-?[0-9]++(?:,[0-9]++)?+(?:\n|\Z))++")
 _HEX = re.compile(r"\s*[0-9a-fA-F]*\s*")
 _DECIMAL = re.compile(r"[\d\s]*(?:[eE]\d\d?)?\s*")
 
@@ -36,7 +37,7 @@ class NumberColumn:
     @property
     def is_fine(self) -> bool:
         """In a unit so small that a log's numbers run into the thousands."""
-        return self.scale <= 1e-3
+        return self.scale <= 1e-2
 
     def read(self, cells: Any, marks: "Marks") -> Floats:
         """In its own unit. The index is the line number. What pandas left as text is read cell by cell."""
@@ -59,6 +60,9 @@ class NumberColumn:
             self.is_hex |= is_mixed and all(map(_HEX.fullmatch, known))
         if self.is_hex:
             spelt = [f"0x{cell.strip()}" if cell.strip() and _HEX.fullmatch(cell) else cell for cell in spelt]
+        text = "\n".join(spelt)
+        if _COMMA_DECIMALS.fullmatch(text.replace("nan", "0")) and marks.is_decimal(self, ","):  # for speed
+            return np.array(text.replace(",", ".").split("\n"), float)[codes]
         spelt, units = self._without_units(spelt)
         parse, values = marks.parser(self, spelt), []
         try:
@@ -89,6 +93,8 @@ class NumberColumn:
     def _refusal(self, cells: Any, wrong: Bools, problem: object) -> InputError:
         row = int(np.argmax(wrong))
         cell = str(cells.iloc[row]).strip().removesuffix(".0")[:40]
+        if cell == "nan":
+            return InputError(f"{self.path}, line {cells.index[row]} has no {self.name}")
         return InputError(f"{self.path}, line {cells.index[row]}: {self.name} {cell!r} {problem}")
 
 
@@ -98,30 +104,38 @@ class Marks:
     def __init__(self, separator: str) -> None:
         self._separator = separator
         self._proven: dict[str, set[str]] = {}  # by column, the marks that can only have been decimal
-        self._used: set[str] = set()  # in the columns that are not fine
+        self._usual: set[str] = set()  # in the columns whose numbers seldom reach the thousands
 
     def learn(self, column: NumberColumn, cells: Any) -> None:
         proven = self._proven.setdefault(column.name, set())
-        if cells.dtype.kind == "f" and (cells % 1 > 0).any():
-            proven.add(".")
-        elif cells.dtype.kind not in "iuf":
-            text = "\n".join(cell for cell in map(str, cells.unique()[:1000]) if ":" not in cell)
+        if cells.dtype.kind == "f":
+            if "." not in proven and (cells % 1 > 0).any():
+                proven.add(".")
+        elif cells.dtype.kind not in "iu":
+            text = "\n".join(cell for cell in map(str, cells.iloc[:2000].unique()) if ":" not in cell)
             proven |= proven_marks(text)
-            self._used |= {mark for mark in ".," if mark in text and not column.is_fine}
+            if not column.is_fine and column.name != "time":
+                self._usual |= {mark for mark in ".," if mark in text}
+
+    def is_decimal(self, column: NumberColumn, mark: str) -> bool:
+        return self._proven[column.name] == {mark}
 
     def parser(self, column: NumberColumn, spelt: list[str]) -> Callable[[str], float]:
         parse = parse_time if column.name == "time" else parse_number
-        used = decimal_marks(spelt)
-        own = self._proven[column.name] | proven_marks("\n".join(spelt))
+        used, own = decimal_marks(spelt), self._proven[column.name]
+        own |= proven_marks("\n".join(cell for cell in spelt if ":" not in cell))
         if len(used) != 1 or len(own) > 1:
             return partial(parse, marks="." * (self._separator == ","))
-        decimal = own or set().union(*self._proven.values())
-        if not decimal and column.is_fine:  # every number in the table could be read both ways
-            decimal = set(".,") - used
-        elif not decimal:
-            is_contested = len(self._used) > 1 or self._separator == ","
-            decimal = set({",": ".", ";": ","}.get(self._separator, ".,")) if is_contested else used
+        (mark,) = used
+        others = set().union(*self._proven.values()) or self._usual
+        if own:
+            decimal = own
+        elif column.is_fine or (column.name == "time" and not column.stated and others):
+            decimal = others or ({"."} if self._separator == "," else set(".,") - used)
+        else:  # no range is thousands of metres long, but 3,246 between commas may be in an unstated unit
+            decimal = (
+                set() if mark == self._separator and mark not in set().union(*self._proven.values()) else used
+            )
         if decimal == used:
-            return partial(parse, marks="".join(used))
-        may_group = len(decimal) == 1 and (own or column.is_fine or not column.stated)
-        return partial(parse, marks="", thousands="".join(used) if may_group else "")
+            return partial(parse, marks=mark)
+        return partial(parse, marks="", thousands=mark * (len(decimal) == 1))

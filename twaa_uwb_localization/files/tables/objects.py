@@ -1,7 +1,8 @@
-"""JSON lines as a table: a column for each path of keys, and a row for each object in a list."""
+"""JSON objects as a table: a column for each path of keys, and a row for each object in a list."""
 
 import json
 import logging
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
@@ -12,16 +13,18 @@ from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.files.tables.text import line_blocks
 
 MAX_KEYS = 4096
+MAX_OBJECT = 2_000_000  # characters
+_OPENING = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 _BLOCK = 1 << 18  # characters
 
-_decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).decode
+_decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).raw_decode
 _log = logging.getLogger(__name__)
 
 
 def are_objects(lines: list[str]) -> bool:
-    return 2 * sum(line.lstrip("[ \t").startswith('{"') or line.startswith('{ "') for line in lines) > sum(
-        bool(line.strip("[] \t")) for line in lines
-    )
+    """Whether the text opens as JSON objects do, or most of its lines do."""
+    opened = sum(bool(_OPENING.match(line)) for line in lines)
+    return bool(_OPENING.match("".join(lines))) or 2 * opened > sum(bool(line.strip()) for line in lines)
 
 
 def object_keys(path: Path) -> tuple[str, ...]:
@@ -32,7 +35,7 @@ def object_keys(path: Path) -> tuple[str, ...]:
 def object_lines(path: Path, keys: list[str]) -> Iterator[tuple[list[int], list[str]]]:
     """Blocks of CSV lines, and the number of the line that each came from."""
     rows = _rows(path)
-    while block := list(islice(rows, _BLOCK // len(keys))):
+    while block := list(islice(rows, _BLOCK // max(len(keys), 1))):
         cells = ((row.get(key, "").replace('"', '""') for key in keys) for _, row in block)
         yield [number for number, _ in block], ['"' + '","'.join(row) + '"' for row in cells]
 
@@ -48,19 +51,29 @@ def _keys(path: Path, *_version: int) -> tuple[str, ...]:
 
 
 def _rows(path: Path, warn: bool = False) -> Iterator[tuple[int, dict[str, str]]]:
-    first = 1
+    """What stands between the objects is skipped: a list's commas, a title, or what a device prints."""
+    text, number, problem = "", 1, None
     for lines in line_blocks(path, _BLOCK):
-        for number, line in enumerate(lines, first):
-            if "{" not in line and "}" not in line:  # a title, or what a device prints as it starts
-                continue
+        text, end, counted, problem = text + "\n".join(lines), 0, 0, None
+        while not problem and (start := text.find("{", end)) >= 0:
+            number, counted = number + text.count("\n", counted, start), start
             try:
-                yield from ((number, row) for row in _flat(_decode(line.strip("[], \t")), ""))
-            except (ValueError, RecursionError) as error:
-                if number < first + len(lines) - 1:
-                    raise InputError(f"{path}, line {number} is not one JSON object: {error}") from None
-                if warn:
-                    _log.warning("%s: line %d was cut off, and is left out", path, number)
-        first += len(lines) - 1
+                value, end = _decode(text, start)
+                yield from ((number, row) for row in _flat(value, ""))
+            except json.JSONDecodeError as error:
+                problem = error  # or the object goes on in the next block
+            except RecursionError:
+                raise InputError(f"{path}, line {number} is nested too deeply") from None
+        kept = counted if problem else len(text)
+        is_unended = problem and "\n" not in text[problem.pos :]
+        if problem and not (is_unended and len(text) - kept <= MAX_OBJECT):
+            cause = f"it has more than {MAX_OBJECT:,} characters" if is_unended else problem.msg
+            raise InputError(f"{path}, line {number} is not one JSON object: {cause}")
+        text, number = text[kept:], number + text.count("\n", counted, kept)
+    if problem and "\n" in text.rstrip():
+        raise InputError(f"{path} ends in the middle of the JSON object of line {number}")
+    if problem and warn:
+        _log.warning("%s: line %d was cut off, and is left out", path, number)
 
 
 def _flat(value: Any, key: str) -> list[dict[str, str]]:

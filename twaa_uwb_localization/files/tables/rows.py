@@ -11,7 +11,13 @@ from typing import Any
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.files.tables.header import Header
 from twaa_uwb_localization.files.tables.objects import object_lines
-from twaa_uwb_localization.files.tables.text import COMMENT_MARKS, cells_of, line_blocks, without_comment
+from twaa_uwb_localization.files.tables.text import (
+    COMMENT_MARKS,
+    bare_cells,
+    cells_of,
+    line_blocks,
+    without_comment,
+)
 
 _BLOCK = 1 << 21  # characters
 _DECIMALS = re.compile(r"[.,](\d*)$")
@@ -89,13 +95,17 @@ def _are_plain(lines: list[str], header: Header) -> bool:
     title = max(header.cells, key=len).partition("(")[0].strip('# "').lower()
     count = (lambda line: len(line.split()) - 1) if separator == " " else methodcaller("count", separator)
     is_regular = set(map(count, lines)) == {len(header.cells) - 1}
-    return is_regular and not any(mark in text for mark in ('"', *COMMENT_MARKS, title))
+    marks = ('"', "#", "%", title, *[";"] * (separator == " "))
+    has_slashes = "/" in text and "//" in text  # one character is found much faster than two
+    return is_regular and not (has_slashes or any(mark in text for mark in marks))
 
 
 def _tidied(line: str, number: int, header: Header, path: Path) -> str:
     """The line as pandas can read it; empty if it is not data."""
     if header.is_strict:
         line = without_comment(line)
+    elif header.separator == " ":
+        line = bare_cells(line)
     cells, width = cells_of(line, header.separator), len(header.cells)
     if not line.lstrip('"')[:1].isdigit():
         start = line.lstrip()[:2]

@@ -21,6 +21,8 @@ _UNKNOWN = {"", "-", "na", "n/a", "#n/a", "null", "none"}
 _GROUPING = re.compile(r"(?<=\d)[\s'\N{RIGHT SINGLE QUOTATION MARK}](?=\d{3}(?!\d))")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
 _MARKED = re.compile(r"\d*[.,][\d.,]*")
+_SPACED_UNIT = re.compile(r"(?<=\d) (?=(?:[mun]?s|[mc]?m|dBm)(?!\S))")
+_DAY_FIRST = re.compile(r"^(\d\d)\.(\d\d)\.(\d{4}),? ")
 _FORMULA = re.compile(r"'*[-=+@\t\r]")
 
 
@@ -54,6 +56,11 @@ def cells_of(line: str, separator: str) -> list[str]:
 def without_comment(line: str) -> str:
     """A line of numbers less its comment, quotes and trailing separators."""
     return re.split("#(?!N/A)|%|//", line)[0].replace('"', "").strip().rstrip(",;")
+
+
+def bare_cells(line: str) -> str:
+    """A row whose cells are between spaces, less a comment or a last semicolon, with 3246 mm as one cell."""
+    return _SPACED_UNIT.sub("", re.split(r"\s(?:#|%|//)\s", line)[0].rstrip().removesuffix(";"))
 
 
 def decimal_marks(cells: list[str]) -> set[str]:
@@ -93,11 +100,12 @@ def parse_number(cell: str, marks: str, thousands: str = "") -> float:
 
 
 def parse_time(cell: str, marks: str, thousands: str = "") -> float:
-    """Seconds, or an ISO 8601 date and time, which is UTC unless it names an offset."""
+    """Seconds, a time of day, or a date and time, which is UTC unless it names an offset."""
     if ":" not in cell:
         return parse_number(cell, marks, thousands)
+    text = _DAY_FIRST.sub(r"\3-\2-\1 ", cell.strip()).replace("/", "-")
     try:
-        moment = datetime.fromisoformat(cell.strip())
+        moment = datetime.fromisoformat("1970-01-01 " * bool(re.match(r"\d\d:\d\d:", text)) + text)
     except ValueError:
         raise ValueError("is neither seconds nor a date like 2025-01-31T12:00:00.250") from None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
