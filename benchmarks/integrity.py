@@ -16,13 +16,10 @@ from recordings import coverage, errors, load, sigmas
 from scipy.linalg import orthogonal_procrustes
 
 from twaa_uwb_localization.correction.settings import LocateSettings
-from twaa_uwb_localization.correction.stage import RangingStage
 from twaa_uwb_localization.estimation.feed import Feed
-from twaa_uwb_localization.estimation.health import Health
 from twaa_uwb_localization.estimation.rows import concatenated
-from twaa_uwb_localization.estimation.solver import Solver
 from twaa_uwb_localization.evaluation.table import Table, percent
-from twaa_uwb_localization.pipeline import solutions
+from twaa_uwb_localization.pipeline import Pipeline
 from twaa_uwb_localization.records import FixStatus, Run
 from twaa_uwb_localization.site import Beacon
 
@@ -41,11 +38,8 @@ class Score(NamedTuple):
 
 def score(run: Run, settings: LocateSettings) -> Score:
     (body,) = run.site.bodies
-    solver = Solver(run.site, body, settings)
-    health, parts = Health(solver), []
-    for _, solution in solutions(Feed(run, body), RangingStage(run.site, body, None, settings), solver):
-        health.record(solution)
-        parts.append(solution.fixes)
+    pipeline = Pipeline(run.site, None, settings)
+    parts = [solution.fixes for _, solution in pipeline.track(body).replay(Feed(run, body))]
     fixes = concatenated(parts).view(np.recarray)
     error, sigma = np.abs(errors(run, fixes.time, fixes.position)), sigmas(fixes)
     ok, known = fixes.status == FixStatus.OK, np.isfinite(error).all(axis=1)
@@ -55,7 +49,7 @@ def score(run: Run, settings: LocateSettings) -> Score:
         np.mean(ok),
         np.nan_to_num(coverage(error, sigma)),
         known.sum(),
-        frozenset(anchor.name for anchor in health.anchors() if anchor.state == "suspect"),
+        frozenset(anchor.name for anchor in pipeline.health.anchors() if anchor.state == "suspect"),
     )
 
 

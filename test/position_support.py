@@ -4,11 +4,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from twaa_uwb_localization.correction.settings import LocateSettings
-from twaa_uwb_localization.correction.stage import RangingStage
 from twaa_uwb_localization.estimation.feed import Feed
 from twaa_uwb_localization.estimation.rows import concatenated
-from twaa_uwb_localization.estimation.solver import Solver
-from twaa_uwb_localization.pipeline import locate_all, solutions
+from twaa_uwb_localization.pipeline import Pipeline, locate_all
 from twaa_uwb_localization.records import OrientationStatus, RangeLog, Run, Trajectory
 from twaa_uwb_localization.site import Beacon, Body, Mount, Site
 
@@ -83,9 +81,8 @@ def located(run, model=None, smooth=False, rate=None, **settings):
 
 def solved(run, method="tracker"):
     """The solver's own fixes and rows, which also hold velocities and rejections."""
-    settings = LocateSettings(method=method)
-    stage, solver = RangingStage(run.site, "robot", None, settings), Solver(run.site, "robot", settings)
-    parts = [solution for _, solution in solutions(Feed(run, "robot"), stage, solver)]
+    track = Pipeline(run.site, None, LocateSettings(method=method)).track("robot")
+    parts = [solution for _, solution in track.replay(Feed(run, "robot"))]
     return concatenated([part.fixes for part in parts]), concatenated([part.rows for part in parts])
 
 

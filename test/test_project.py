@@ -11,8 +11,8 @@ import yaml
 ROOT = Path(__file__).parents[1]
 NAME = "twaa_uwb_localization"
 LAYERS = [
-    ["learning", "estimation", "findings", "survey"],
-    ["correction"],
+    ["learning", "estimation", "survey"],
+    ["correction", "findings"],
     ["devices", "doa", "sim", "pipeline"],
     ["evaluation", "files"],
     ["live", "view"],
@@ -25,6 +25,8 @@ def imports():
     """Each module's part of the package, with every module that it names."""
     for path in (ROOT / NAME).rglob("*.py"):
         part = path.relative_to(ROOT / NAME).with_suffix("").parts[0]
+        if path == ROOT / NAME / "estimation" / "health.py":  # the manual names this place for it
+            part = "findings"
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import):
                 yield from ((part, alias.name.split(".")) for alias in node.names)

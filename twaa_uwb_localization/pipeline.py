@@ -1,9 +1,9 @@
-"""A recorded run through the same two stages as the live nodes: correction, then the solver."""
+"""Correction, solver and health for the bodies of one site, live or on a recorded run."""
 
 import logging
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import fields
+from dataclasses import fields, replace
 from itertools import pairwise
 from typing import Any
 
@@ -13,12 +13,14 @@ from twaa_uwb_localization.correction.settings import LocateSettings
 from twaa_uwb_localization.correction.stage import RangingStage
 from twaa_uwb_localization.errors import InputError, listed
 from twaa_uwb_localization.estimation.feed import CHUNK, Feed, check_ids
-from twaa_uwb_localization.estimation.health import Health
-from twaa_uwb_localization.estimation.rows import Records, blank_fixes, concatenated
+from twaa_uwb_localization.estimation.rows import Records, blank_fixes, blank_ranges, concatenated
 from twaa_uwb_localization.estimation.smoother import Smoother
 from twaa_uwb_localization.estimation.solver import Solution, Solver
+from twaa_uwb_localization.findings.body import Line
+from twaa_uwb_localization.findings.health import SiteHealth, merged
 from twaa_uwb_localization.learning.graph import Network
 from twaa_uwb_localization.records import Fixes, Floats, Run
+from twaa_uwb_localization.site import DEFAULT_TAG, Site
 
 Progress = Callable[[int], object]
 
@@ -29,6 +31,86 @@ MOST_LINES = 20  # of findings and notices
 _COLUMNS = [item.name for item in fields(Fixes) if item.name != "body"]
 
 log = logging.getLogger(__name__)
+
+
+class Pipeline:
+    """A track for each body, and the health of them all. `live` is as in `SiteHealth`."""
+
+    def __init__(
+        self,
+        site: Site,
+        model: Network | None = None,
+        settings: LocateSettings | None = None,
+        live: bool = False,
+    ) -> None:
+        self.site, self.model, self.settings = site, model, settings or LocateSettings()
+        self.health = SiteHealth(site, live)
+        self.tracks: dict[str, Track] = {}
+
+    def track(self, body: str) -> "Track":
+        """It is made on first use. In a site with no bodies, each tag is one."""
+        if body not in self.tracks:
+            self.tracks[body] = Track(self, body)
+        return self.tracks[body]
+
+    def warm_up(self) -> None:
+        """Compile, or load what is compiled, so that the first fix need not wait for it."""
+        spare = Pipeline(replace(self.site, bodies={}), self.model, self.settings).track(DEFAULT_TAG)
+        spare.add(blank_ranges(1))
+        spare.flush()
+
+
+class Track:
+    """One body's ranges in, its fixes out. The other measurements go straight to `solver.feed`."""
+
+    def __init__(self, pipeline: Pipeline, body: str) -> None:
+        site = pipeline.site.with_bodies([body])
+        self.stage = RangingStage(site, body, pipeline.model, pipeline.settings)
+        self.solver = Solver(site, body, pipeline.settings)
+        self.health = pipeline.health.watch(self.solver)
+        self._latest = blank_fixes(1)  # the last fix with a position
+
+    def add(self, rows: Records) -> Solution:
+        """The rows are corrected in place."""
+        self.stage.correct(rows, self._latest)
+        return self._checked(self.solver.add(rows))
+
+    def settle(self, time: float) -> Solution:
+        return self._checked(self.solver.settle(time))
+
+    def flush(self) -> Solution:
+        return self._checked(self.solver.flush())
+
+    def forecast(self, time: float, settled: float) -> Records:
+        forecasts = self.solver.forecast(time, settled)
+        self.health.vet(forecasts)
+        return forecasts
+
+    def replay(self, feed: Feed, rate: float | None = None) -> Iterator[tuple[Records, Solution]]:
+        """Each of the feed's chunks of ranges, as corrected, with what the solver made of it."""
+        start, end = feed.span
+        if rate:
+            if (end - start) * rate > MOST_ROWS:
+                raise InputError(f"{end - start:.0f} s at {rate:g} Hz would be over {MOST_ROWS:,} rows")
+            feed.cut(np.arange(start, end, CHUNK / rate, dtype=float))
+        for after, until in pairwise(feed.cuts):
+            rows, samples = feed.between(after, until)
+            self.solver.feed(samples)
+            self.solver.ask(_ticks(start, rate, after, min(until, end)) if rate else None)
+            parts = [self.add(part) for part in (_steps(rows) if self.stage.needs_pose else [rows])]
+            solution = _joined([*parts, self.flush() if until == np.inf else self.settle(until)])
+            if not self.health.live:  # these fixes can wait for a search
+                self.health.seek_cause()
+                self.health.vet(solution.fixes, solution.forecasts)
+            yield rows, solution
+
+    def _checked(self, solution: Solution) -> Solution:
+        self.health.record(solution)
+        if self.health.live:
+            self.health.vet(solution.fixes, solution.forecasts)
+        if self.stage.needs_pose and len(solution.fixes) and solution.fixes[-1]["status"]:
+            self._latest = solution.fixes[-1:]
+        return solution
 
 
 def locate(
@@ -58,34 +140,29 @@ def locate(
     if only is not None and only not in run.site.bodies:
         raise InputError(f"there is no body {only!r}, only {listed(list(run.site.bodies))}")
     check_ids(run)
-    findings: list[str] = []
-    notices: list[str] = []
-    located = False
+    pipeline, located = Pipeline(run.site, model, settings), False
+    remarks: dict[str, list[Line]] = {}
     for body in run.site.bodies if only is None else [only]:
-        feed = Feed(run, body)
-        if not len(feed):
-            notices.append(f"{body}: no ranges from its tags")
+        if not len(feed := Feed(run, body)):
+            remarks[body] = [Line("no ranges from its tags")]
             continue
-        stage, solver = RangingStage(run.site, body, model, settings), Solver(run.site, body, settings)
-        health, smoother = Health(solver), Smoother(feed, solver, rate is None) if smooth else None
-        for rows, solution in solutions(feed, stage, solver, rate):
-            health.record(solution)
+        track = pipeline.track(body)
+        smoother = Smoother(feed, track.solver, rate is None) if smooth else None
+        for rows, solution in track.replay(feed, rate):
             fixes = solution.fixes if rate is None else solution.forecasts
-            health.vet(fixes)
             if smoother:
                 smoother.record(rows, fixes["time"])
             else:
                 progress(len(rows))
                 yield _as_fixes(body, fixes)
-        located |= health.located
-        findings += [f"{body}: {finding}" for finding in health.findings()]
-        notices += [
-            f"{body}: {note}" for note in health.notices() + (stage.model.notices if stage.model else [])
-        ]
-        if smoother and health.located:
+        located |= track.health.located
+        remarks[body] = [Line(notice) for notice in track.stage.notices]
+        if smoother and track.health.located:
             yield from (
                 _as_fixes(body, fixes) for fixes in smoother.fixes(lambda count: progress(count // 2))
             )
+    findings = [str(finding) for finding in pipeline.health.findings()]
+    notices = [*pipeline.health.notices(), *map(str, merged(remarks))]
     if not located:
         raise InputError("; ".join(_summary(findings or notices)))
     for line in _summary(findings + notices):
@@ -101,30 +178,6 @@ def locate_all(run: Run, *args: Any, **options: Any) -> dict[str, Fixes]:
         body: Fixes(body, *(np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS))
         for body, parts in chunks.items()
     }
-
-
-def solutions(
-    feed: Feed, stage: RangingStage, solver: Solver, rate: float | None = None
-) -> Iterator[tuple[Records, Solution]]:
-    """Each of the feed's chunks of ranges, as corrected, with what the solver made of it."""
-    start, end = feed.span
-    if rate:
-        if (end - start) * rate > MOST_ROWS:
-            raise InputError(f"{end - start:.0f} s at {rate:g} Hz would be over {MOST_ROWS:,} rows")
-        feed.cut(np.arange(start, end, CHUNK / rate, dtype=float))
-    latest = blank_fixes(1)
-    for after, until in pairwise(feed.cuts):
-        rows, samples = feed.between(after, until)
-        solver.feed(samples)
-        solver.ask(_ticks(start, rate, after, min(until, end)) if rate else None)
-        parts = []
-        for part in _steps(rows) if stage.needs_pose else [rows]:
-            stage.correct(part, latest)
-            parts.append(solver.add(part))
-            if len(parts[-1].fixes) and parts[-1].fixes[-1]["status"]:
-                latest = parts[-1].fixes[-1:]
-        parts.append(solver.flush() if until == np.inf else solver.settle(until))
-        yield rows, _joined(parts)
 
 
 def _ticks(start: float, rate: float, after: float, until: float) -> Floats:

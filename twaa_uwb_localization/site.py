@@ -49,6 +49,14 @@ class Site:
     bodies: dict[str, Body]
     gateways: dict[str, Beacon] = field(default_factory=dict)
     frame: str = "map"
+    height: tuple[float, float] | None = None  # of each body that states none
+
+    def __post_init__(self) -> None:
+        if self.height:
+            bodies = {
+                name: replace(one, height=one.height or self.height) for name, one in self.bodies.items()
+            }
+            object.__setattr__(self, "bodies", bodies)
 
     def body_of_tag(self) -> dict[str, str]:
         return {tag: name for name, body in self.bodies.items() for tag in body.tags}

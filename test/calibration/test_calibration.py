@@ -12,9 +12,8 @@ from twaa_uwb_localization.correction.stage import RangingStage
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.estimation.feed import Feed
 from twaa_uwb_localization.estimation.rows import blank_fixes, concatenated
-from twaa_uwb_localization.estimation.solver import Solver
 from twaa_uwb_localization.files.models import read_range_model
-from twaa_uwb_localization.pipeline import solutions
+from twaa_uwb_localization.pipeline import Pipeline
 from twaa_uwb_localization.records import CorrectionLevel
 
 SITE = site_of(SPREAD)
@@ -27,9 +26,8 @@ def lopsided(azimuth):
 
 def corrected(run, network, **settings):
     """The corrected rows as (rounds, anchors) without the first second, and their errors."""
-    chosen = LocateSettings(**settings)
-    stage, solver = RangingStage(run.site, "robot", network, chosen), Solver(run.site, "robot", chosen)
-    rows = concatenated([rows for rows, _ in solutions(Feed(run, "robot"), stage, solver)])
+    track = Pipeline(run.site, network, LocateSettings(**settings)).track("robot")
+    rows = concatenated([rows for rows, _ in track.replay(Feed(run, "robot"))])
     rows = rows.reshape(-1, len(run.site.anchors))[10:]
     true = np.linalg.norm(sight_lines(run.site, run.truth["robot"]), axis=-1)[10:, 0]
     return rows, rows["range"] + rows["correction"] - true

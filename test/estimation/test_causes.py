@@ -10,10 +10,7 @@ from recordings import keeping, load
 
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.estimation.feed import Feed
-from twaa_uwb_localization.estimation.health import Health
-from twaa_uwb_localization.estimation.settings import SolverSettings
-from twaa_uwb_localization.estimation.solver import Solver
-from twaa_uwb_localization.pipeline import locate, locate_all
+from twaa_uwb_localization.pipeline import Pipeline, locate, locate_all
 from twaa_uwb_localization.records import FixStatus
 from twaa_uwb_localization.site import Body, Mount
 
@@ -130,12 +127,10 @@ def test_no_row_that_is_streamed_before_the_refusal_is_ok():
 def test_live_fixes_are_inconsistent_from_the_first_findings_until_the_cause_ends():
     run = as_differences(walked(CEILING, loops(90)))
     run = spoiled(run, lambda differences: differences / np.where(run.tdoa.time < 30, LIGHT, 1))
-    solver = Solver(run.site, "robot", SolverSettings())
-    health, ok, findings = Health(solver), [], []
+    pipeline = Pipeline(run.site, live=True)
+    health, ok, findings = pipeline.health, [], []
     for rows in np.split(Feed(run, "robot").rows(-np.inf, np.inf), 30):
-        solution = solver.add(rows)
-        health.vet(solution.fixes, search=False)
-        health.record(solution)
+        solution = pipeline.track("robot").add(rows)
         ok.append(np.mean(solution.fixes["status"] == FixStatus.OK))
         findings.append(str(health.findings()))
         health.clear()

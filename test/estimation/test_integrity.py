@@ -11,10 +11,11 @@ from recordings import keeping
 from twaa_uwb_localization.correction.calibration import calibrate
 from twaa_uwb_localization.correction.settings import CalibrationSettings
 from twaa_uwb_localization.estimation.feed import Feed
-from twaa_uwb_localization.estimation.health import Health, take_turns
+from twaa_uwb_localization.estimation.health import Health
 from twaa_uwb_localization.estimation.settings import SolverSettings
 from twaa_uwb_localization.estimation.solver import Solver
 from twaa_uwb_localization.files.models import read_range_model, save_model
+from twaa_uwb_localization.pipeline import Pipeline
 from twaa_uwb_localization.records import FixStatus
 from twaa_uwb_localization.site import Beacon
 from twaa_uwb_localization.transforms import poses_at
@@ -263,10 +264,10 @@ def test_live_findings_outlast_the_windows_and_end_with_the_fault():
     run = toured(EIGHT, seconds=90)
     swapped = (run.ranges.time < 30) & np.isin(run.ranges.anchor, [2, 3])
     run.ranges.anchor[swapped] ^= 1
-    solver = Solver(run.site, "robot", SolverSettings())
-    health, windows = Health(solver), []
+    pipeline = Pipeline(run.site, live=True)
+    health, windows = pipeline.health, []
     for rows in np.split(Feed(run, "robot").between(-np.inf, np.inf)[0], 30):
-        health.record(solver.add(rows))
+        pipeline.track("robot").add(rows)
         windows.append(
             ({each.name: each.words for each in health.anchors() if each.state != "good"}, health.findings())
         )
@@ -276,15 +277,12 @@ def test_live_findings_outlast_the_windows_and_end_with_the_fault():
     assert "swapped" not in str(windows[26:])
 
 
-def test_bodies_take_turns_to_search_for_a_culprit():
+def test_a_program_that_runs_its_own_solver_gets_the_anchors_health():
     run = listed_at(toured(EIGHT, seconds=20), A2=EIGHT[3], A3=EIGHT[2])
-    healths = []
-    for _ in range(3):
-        healths.append(Health(solver := Solver(run.site, "robot", SolverSettings())))
-        healths[-1].record(solver.add(Feed(run, "robot").between(-np.inf, np.inf)[0]))
-    for turn in (1, 2, 3):
-        take_turns(healths)
-        assert sum("swapped" in str(health.findings()) for health in healths) == turn
+    health = Health(solver := Solver(run.site, "robot", SolverSettings()))
+    health.record(solver.add(Feed(run, "robot").rows(-np.inf, np.inf)))
+    assert [each.name for each in health.anchors() if each.state == "suspect"] == ["A2", "A3"]
+    assert health.anchors()[2].words == "seems swapped with A3" and health.anchors()[0].ranges == 200
 
 
 def test_offsets_learned_during_a_long_swap_are_forgotten_when_it_is_mended():

@@ -54,10 +54,10 @@ def test_each_anchors_health_and_the_findings_need_no_truth(evaluate):
     site = site_of([*SPREAD, (9, 9, 2)])
     rounds = np.ma.masked_invalid(np.column_stack([ROUNDS + 2.0 * (np.arange(6) == 2), TIME * np.nan]))
     text, page = evaluate(run_of(site, rounds))
-    states = re.findall(r"robot A\d (good|suspect|silent)", text)
+    states = re.findall(r"A\d (good|suspect|silent)", text)
     assert states == ["good", "good", "suspect", "good", "good", "good", "silent"]
-    assert "robot: anchor A2: " in text
-    assert "robot: anchor A2: " in page
+    assert "anchor A2: " in text
+    assert "anchor A2: " in page
     assert "<h2>Anchors</h2>" in page
 
 
@@ -69,4 +69,4 @@ def test_time_differences_alone_are_evaluated(evaluate):
     )
     text, _ = evaluate(replace(WALK, ranges=no_ranges(), tdoa=tdoa))
     assert float(re.search(r"robot tracker ([\d.]+) m", text)[1]) < 0.15
-    assert "robot A0 good" in text
+    assert "A0 good" in text

@@ -64,6 +64,18 @@ def test_every_field_survives_writing(tmp_path):
     assert read_site(tmp_path / "site.yaml") == site
 
 
+def test_the_sites_height_is_that_of_each_body_that_states_none():
+    text = "height: [0, 2]\nanchors: {A: [0, 0, 3]}\n"
+    unlisted = parse_site(format_site(parse_site(text))).with_bodies(["T", "U"])
+    assert [body.height for body in unlisted.bodies.values()] == [(0, 2), (0, 2)]
+    site = parse_site(text + "bodies: {cart: {tags: {T: }}, drone: {tags: {U: }, height: [0, 9]}}")
+    assert [body.height for body in site.bodies.values()] == [(0, 2), (0, 9)]
+    assert parse_site(format_site(site)) == site
+    assert format_site(site).count("[0.0, 2.0]") == 1  # so that one edit still changes them all
+    with pytest.raises(InputError, match="line 1: the site's height must give the lower bound first"):
+        parse_site(text.replace("0, 2", "2, 0"))
+
+
 def test_several_bodies_do_not_share_a_default_frame():
     site = parse_site(TEXT + "  cart: {tags: {T1: }}\n")
     assert [body.frame for body in site.bodies.values()] == ["robot/base_link", "cart/base_link"]

@@ -22,6 +22,7 @@ from twaa_uwb_localization.nodes.messages.markers import marker
 from twaa_uwb_localization.site import Beacon, Site
 from twaa_uwb_localization.view.scene import FINE, UNHEARD, Moment, Pose, Scene, worst
 from twaa_uwb_localization.view.shapes import Painter
+from twaa_uwb_localization.view.solved import close_window
 
 
 def layer(picture, name):
@@ -115,7 +116,7 @@ def test_the_anchors_health_and_the_nodes_faults_reach_the_scene():
     rows["range"] = np.linalg.norm(np.subtract(list(ANCHORS.values())[:5], PLACE), axis=1)
     health.record(solver.add(rows))
     node = Diagnostics()
-    node.values |= anchor_values([health])
+    node.values |= anchor_values(close_window(health))
     node.warn("device", "lost the port")
     report = DiagnosticArray(status=[node.status("ours/solver_node: status")])
 

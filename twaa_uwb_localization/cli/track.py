@@ -100,7 +100,7 @@ def run(args: Namespace) -> None:
             print(f"The live view is at {outputs.view.url}", file=sys.stderr)
         tracker = Tracker(site, model, settings, outputs.on_fix)
         radios.start(ranges.add if ranges else None)  # first, since a device takes a while to start too
-        tracker.warm_up()
+        tracker.pipeline.warm_up()
         with stop_request() as stop, _unblocked_notices(stop):
             try:
                 _track(radios, tracker, outputs, duration or math.inf, stop)
@@ -113,7 +113,7 @@ def run(args: Namespace) -> None:
         if not any(driver.counts["ranges"] for driver in radios.drivers):
             raise InputError("; ".join(driver.fault(patience=0) for driver in radios.drivers))
     if not tracker.counts["positions"]:
-        causes = [finding for track in tracker.tracks.values() for finding in track.health.findings()]
+        causes = [str(finding) for finding in tracker.pipeline.health.findings()]
         raise InputError("; ".join(["the ranges gave no position", *causes[:1]]))
 
 
@@ -181,14 +181,12 @@ class _Outputs:
 
     def report(self, radios: Radios, tracker: Tracker) -> None:
         """Judge the ranges since the last report, and tell what is wrong."""
-        from twaa_uwb_localization.estimation.health import take_turns
         from twaa_uwb_localization.view.scene import Notices
-        from twaa_uwb_localization.view.solved import health_news
+        from twaa_uwb_localization.view.solved import close_window
 
         now = time.monotonic()
         self._told = {key: then for key, then in self._told.items() if now - then < REPEAT_AFTER}
-        take_turns([track.health for track in tracker.tracks.values()])
-        news = [health_news(track.health, body) for body, track in tracker.tracks.items()]
+        checkup = close_window(tracker.pipeline.health)
         faults = dict(enumerate(radios.faults()))
         if radios.dropped:
             faults[-1] = f"{radios.dropped} reports were dropped, since they come faster than they are solved"
@@ -200,14 +198,11 @@ class _Outputs:
                     log.warning("%s sends ranges again", radios.drivers[index].port.path)
             elif self._told.setdefault(index, now) == now:
                 log.warning("%s", fault)
-        for each in news:
-            if each.findings and len(self._told) < MOST_FINDINGS and each.body not in self._told:
-                self._told[each.body] = now
-                log.warning("%s: %s", each.body, "; ".join(each.findings))
-        for track in tracker.tracks.values():
-            track.health.clear()
+        for subject, words in checkup.findings.items():
+            if len(self._told) < MOST_FINDINGS and self._told.setdefault(subject, now) == now:
+                log.warning("%s: %s", subject, words)
         if self.view:
-            self.view.tell(*news, Notices("devices", tuple(filter(None, faults.values()))))
+            self.view.tell(checkup, Notices("devices", tuple(filter(None, faults.values()))))
 
 
 def _track(radios: Radios, tracker: Tracker, outputs: _Outputs, duration: float, stop: Event) -> None:

@@ -24,6 +24,7 @@ class RangingStage:
     def __init__(self, site: Site, body: str, network: Network | None, settings: RangingSettings) -> None:
         self._by_table = settings.correction == "range_bias"
         self.model = SiteModel(network, site, body) if network and settings.correction == "model" else None
+        self.notices = self.model.notices if self.model else []
         self._any_unsized = bool(self.model and self.model.unsized.any())
         self._layout = Layout.of(site, body)
 

@@ -120,26 +120,21 @@ class Comparison:
 
     def anchor_table(self) -> Table:
         """In a large site, the suspects and the anchors heard most."""
-        found = [
-            (body, each)
-            for body, own in (self.checkup.anchors if self.checkup else {}).items()
-            for each in own
-        ]
+        found = self.checkup.anchors if self.checkup else []
         if len(found) > MOST_ANCHORS:
-            found.sort(key=lambda entry: (entry[1].state != "suspect", -entry[1].ranges))
+            found = sorted(found, key=lambda each: (each.state != "suspect", -each.ranges))
         rows = [
             [
-                body,
                 each.name,
                 each.state,
                 str(each.ranges),
                 percent(each.rejected if each.ranges else np.nan),
                 *map(metres, (each.offset, each.spread)),
             ]
-            for body, each in found[:MOST_ANCHORS]
+            for each in found[:MOST_ANCHORS]
         ]
-        header = ["Body", "Anchor", "Health", "Ranges", "Rejected", "Mean residual", "RMS residual"]
-        return Table(header, rows, labels=3)
+        header = ["Anchor", "Health", "Ranges", "Rejected", "Mean residual", "RMS residual"]
+        return Table(header, rows, labels=2)
 
     def notices(self) -> list[str]:
         """What a reader must know before trusting the tables."""

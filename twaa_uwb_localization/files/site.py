@@ -26,7 +26,7 @@ MAX_COORDINATE = 1e8  # m; UTM and earth-centred coordinates fit
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _TABLE_SUFFIXES = (".csv", ".tsv")
 _TEXT_SUFFIXES = (".txt", ".dat", ".json", ".jsonl")  # a table or YAML
-_SITE_KEYS = ("anchors", "bodies", "frame", "gateways")
+_SITE_KEYS = ("anchors", "bodies", "frame", "gateways", "height")
 _SMALL_IN_DEGREES = 0.05  # 5 km; no anchors are all within as many metres
 _DEGREES = "latitude and longitude: give x and y in metres, east and north of any point, or as UTM"
 _NULLS = ("", "~", "null", "Null", "NULL")
@@ -86,9 +86,10 @@ def parse_site(text: str, source: str = "site") -> Site:
 def format_site(site: Site) -> str:
     content = {
         "frame": site.frame,
+        "height": site.height,
         "anchors": {name: _beacon_entry(beacon) for name, beacon in site.anchors.items()},
         "gateways": {name: _beacon_entry(beacon) for name, beacon in site.gateways.items()},
-        "bodies": {name: _body_entry(body) for name, body in site.bodies.items()},
+        "bodies": {name: _body_entry(body, site) for name, body in site.bodies.items()},
     }
     return yaml.safe_dump(_given(content), sort_keys=False, default_flow_style=None, allow_unicode=True)
 
@@ -144,11 +145,11 @@ def _mount_entry(mount: Mount) -> dict[str, Any]:
     return _given({"position": mount.position, "orientation": turned and mount.orientation})
 
 
-def _body_entry(body: Body) -> dict[str, Any]:
+def _body_entry(body: Body, site: Site) -> dict[str, Any]:
     entry = {
         "frame": body.frame,
         "reference": body.reference,
-        "height": body.height,
+        "height": body.height != site.height and body.height,
         "x": body.x,
         "y": body.y,
         "orientation_topic": body.orientation_topic,
@@ -186,7 +187,8 @@ def _site(root: yaml.Node) -> Site:
         for tag in bodies[name].tags:
             if owners.setdefault(tag, name) != name:
                 raise _SiteError(node, f"tag {tag!r} is on both {owners[tag]!r} and {name!r}")
-    return Site(anchors, bodies, gateways, _frame(keys.get("frame")) or "map")
+    height = _bounds(keys.get("height"), "site's height", MAX_COORDINATE)
+    return Site(anchors, bodies, gateways, _frame(keys.get("frame")) or "map", height)
 
 
 def _is_anchors_alone(root: yaml.Node) -> bool:

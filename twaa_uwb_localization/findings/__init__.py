@@ -1,1 +1,1 @@
-"""Why measurements do not fit a site, found from snapshots of them and put in words for an operator."""
+"""Why measurements do not fit a site, in words for an operator."""

@@ -41,8 +41,8 @@ class Verdict(NamedTuple):
     size: Floats = np.zeros(1)  # the move, the offset or the height; for NOTHING, the common offset
 
 
-def find(snapshots: Snapshots, places: Floats, low: float, high: float) -> Verdict:
-    """`places` are the anchors', and the bounds are the height's."""
+def find(snapshots: Snapshots, places: Floats, low: Floats, high: Floats) -> Verdict:
+    """`places` are the anchors', and the bounds are each snapshot's height's."""
     readings = readings_of(snapshots)
     lag = readings["time"] - snapshots["time"][:, None]
     readings["arm"] += np.nan_to_num(
@@ -67,7 +67,7 @@ def find(snapshots: Snapshots, places: Floats, low: float, high: float) -> Verdi
     return _judge(tried, fits, len(heard) <= 4, low, high)
 
 
-def _judge(tried: list[Verdict], fits: Fits, few: bool, low: float, high: float) -> Verdict:
+def _judge(tried: list[Verdict], fits: Fits, few: bool, low: Floats, high: Floats) -> Verdict:
     cost = fits.loss.mean(axis=1)
     cost += (MOVE_COST + MOVE_SHARE * cost) * np.array([one.kind in (MOVE, ONE_ID) for one in tried])
     best = int(np.argmin(cost))
@@ -85,14 +85,14 @@ def _judge(tried: list[Verdict], fits: Fits, few: bool, low: float, high: float)
         return verdict
     if verdict.kind == HEIGHT:
         size = np.median(fits.position[best, :, 2], keepdims=True)
-        fault = size - np.clip(size, low, high)
+        fault = size - np.clip(size, low.min(), high.max())
     else:
         size = fault = fits.shared[best, 2:5] if verdict.kind == MOVE else fits.shared[best, 5:]
     return verdict._replace(size=size) if np.linalg.norm(fault) > LEAST_FAULT else Verdict(NOTHING)
 
 
 def _fit(
-    tried: list[Verdict], readings: Readings, start: Floats, places: Floats, low: float, high: float
+    tried: list[Verdict], readings: Readings, start: Floats, places: Floats, low: Floats, high: Floats
 ) -> Fits:
     kind, listed = np.array([one.kind for one in tried]), np.tile(places, (len(tried), 1, 1))
     for own, one in zip(listed, tried, strict=True):
@@ -103,7 +103,7 @@ def _fit(
         listed,
         np.array([one.anchors[0] if one.anchors else -2 for one in tried]),
         np.where(free, PRIORS, HELD),
-        np.where((kind == HEIGHT)[:, None], [-np.inf, np.inf], [low, high]),
+        np.where((kind == HEIGHT)[:, None, None], [[-np.inf], [np.inf]], [low, high]),
         np.tile(start, (len(tried), 1, 1)),
     )
     return fit(readings, trials, ANNEALING)

@@ -1,4 +1,4 @@
-"""Snapshots of a body's measurements, and their robust fit under many explanations at once."""
+"""Snapshots of bodies' measurements, and their robust fit under many explanations at once."""
 
 from typing import Any, NamedTuple
 
@@ -38,7 +38,7 @@ class Trials(NamedTuple):
     places: Floats  # of the anchors
     suspect: Ints  # the anchor whose move and own offset are fitted
     sigmas: Floats  # of the shared unknowns' priors
-    heights: Floats  # the lowest and the highest
+    heights: Floats  # the lowest and the highest, of all snapshots or of each
     start: Floats  # each snapshot's position
 
 
@@ -86,7 +86,7 @@ def fit(readings: Readings, trials: Trials, scales: tuple[float, ...]) -> Fits:
         (sign, trials.places[:, end] - readings["arm"], end == trials.suspect[:, None, None])
         for sign, end in ends
     ]
-    information, (lows, highs) = trials.sigmas**-2.0, trials.heights.T[..., None]
+    information, (lows, highs) = trials.sigmas**-2.0, np.atleast_3d(trials.heights).swapaxes(0, 1)
     position, shared = trials.start.copy(), np.zeros(information.shape)
     for scale in scales:
         jacobian = np.zeros((len(shared), *used.shape, 10))  # by position, by what is shared; the residual

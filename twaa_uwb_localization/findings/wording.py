@@ -8,6 +8,19 @@ import numpy as np
 from twaa_uwb_localization.findings import culprit
 
 BLOCKED = "is it blocked, or has it moved?"
+AMBIGUOUS = (
+    "{} of fixes are ambiguous: the anchors lie near one plane or line, "
+    "so narrow the height bounds or move an anchor out of it"
+)
+POOR_GEOMETRY = "{} of fixes have poor geometry: spread the anchors round the area"
+
+
+def inconsistent(explained: bool) -> str:
+    return "{} of fixes are inconsistent" + ("" if explained else ": check the anchors' ids and positions")
+
+
+def frozen(share: float) -> str:
+    return f"repeats one value in {share:.0%} of its ranges, while the body moves"
 
 
 def long_or_short(offset: float) -> str:
@@ -22,7 +35,7 @@ def of_culprits(verdict: culprit.Verdict, names: Sequence[str]) -> dict[int, str
     if kind == culprit.WRONG_ID:
         return {blamed[0]: f"fits the place of {names[blamed[1]]}, which is silent: check their ids"}
     if kind == culprit.ONE_ID:
-        return {blamed[0]: one_id(names[blamed[0]], names[blamed[1]])}
+        return {blamed[0]: one_id(blamed[0], verdict, names)}
     if kind == culprit.MOVE:
         large = np.flatnonzero(np.abs(size) > np.abs(size).max() / 2)
         way = " and ".join(
@@ -48,9 +61,11 @@ def of_site(verdict: culprit.Verdict, names: Sequence[str]) -> list[str]:
     return []
 
 
-def one_id(name: str, silent: str = "") -> str:
-    other = f", and the other fits the place of {silent}, which is silent" if silent else ""
-    return f"two anchors seem to share the id {name}{other}: give each its own"
+def one_id(anchor: int, verdict: culprit.Verdict, names: Sequence[str]) -> str:
+    kind, blamed, _ = verdict
+    known = kind in (culprit.WRONG_ID, culprit.ONE_ID) and blamed[0] == anchor
+    other = f", and the other fits the place of {names[blamed[1]]}, which is silent" if known else ""
+    return f"two anchors seem to share the id {names[anchor]}{other}: give each its own"
 
 
 def of_outlier(sums: Any) -> str:

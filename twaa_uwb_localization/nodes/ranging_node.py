@@ -35,7 +35,7 @@ class RangingNode(StageNode):
         self._missing: dict[str, Missing] = {}  # since the last report
         self.health.values |= {"correction": settings.correction, "model": own.model or "none"}
 
-        notices = [notice for stage in self._stages.values() if stage.model for notice in stage.model.notices]
+        notices = [notice for stage in self._stages.values() for notice in stage.notices]
         for notice in list(dict.fromkeys(notices))[:20]:
             self.get_logger().warning(notice)
         next(iter(self._stages.values())).correct(practice_round(self.site), NO_POSE)

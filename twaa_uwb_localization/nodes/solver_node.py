@@ -14,16 +14,15 @@ from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
 from twaa_uwb_localization import topics
+from twaa_uwb_localization.correction.settings import LocateSettings
 from twaa_uwb_localization.errors import InputError
-from twaa_uwb_localization.estimation.health import Health
 from twaa_uwb_localization.estimation.rows import Records
 from twaa_uwb_localization.estimation.settings import SolverSettings
-from twaa_uwb_localization.estimation.solver import Solver
 from twaa_uwb_localization.files.site import format_site
 from twaa_uwb_localization.msg import Bearing, Ranges, Tdoa
 from twaa_uwb_localization.nodes.base import qos
 from twaa_uwb_localization.nodes.base.node import run
-from twaa_uwb_localization.nodes.base.stage import Arrival, StageNode, practice_round
+from twaa_uwb_localization.nodes.base.stage import Arrival, StageNode
 from twaa_uwb_localization.nodes.inputs.orientations import Orientations
 from twaa_uwb_localization.nodes.messages import convert
 from twaa_uwb_localization.nodes.settings import SolverNodeSettings, TfSettings
@@ -32,6 +31,7 @@ from twaa_uwb_localization.nodes.solver.map_to_odom import check_references
 from twaa_uwb_localization.nodes.solver.outputs import BodyOutputs, FusedBearings
 from twaa_uwb_localization.nodes.solver.samples import InitialPose
 from twaa_uwb_localization.nodes.solver.tracked_body import TrackedBody
+from twaa_uwb_localization.pipeline import Pipeline
 from twaa_uwb_localization.site import Quaternion, Vector
 from twaa_uwb_localization.transforms import CLOCK_JUMP
 
@@ -48,21 +48,22 @@ class SolverNode(StageNode):
         tf = self.publisher(TFMessage, "/tf")
         self._fused = FusedBearings(self, site) if site.gateways else None
         self._gateways = site.gateway_index()
+        # It has no model, since the ranging node has corrected the ranges.
+        pipeline = Pipeline(site, None, LocateSettings(**vars(settings)), live=True)
         self._bodies = {
             name: TrackedBody(
-                Solver(site, name, settings),
+                pipeline.track(name),
                 BodyOutputs(self, site, name, tf, frames, self._fused),
                 inbox,
                 own,
             )
             for name, inbox in self.inboxes.items()
         }
-        self._diagnosis = Diagnosis(self, site, self._bodies)
+        self._diagnosis = Diagnosis(self, pipeline.health, self._bodies)
         if frames.start:
             self._start_at(*frames.start)
 
-        spare = Solver(site, next(iter(self.inboxes)), settings)
-        Health(spare).record(spare.add(practice_round(site)))
+        pipeline.warm_up()
         self.publisher(String, topics.SITE, qos.LATCHED).publish(String(data=format_site(site)))
         self._listen(frames.publish_map_to_odom)
 

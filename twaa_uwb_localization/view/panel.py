@@ -14,7 +14,7 @@ Row = tuple[Colour, str, str]
 
 
 def notices(moment: Moment) -> str:
-    lines = [*moment.notices, *(f"{each.body}: {line}" for each in moment.checkups for line in each.findings)]
+    lines = [*moment.notices, *(": ".join(one) for each in moment.checkups for one in each.findings.items())]
     return _table(((RED, "", line) for line in lines), MOST_NOTICES)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -9,15 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from twaa_uwb_localization.correction.settings import LocateSettings
-from twaa_uwb_localization.correction.stage import RangingStage
 from twaa_uwb_localization.doa.beam import beam_weights
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.estimation.feed import Feed, check_ids
-from twaa_uwb_localization.estimation.health import Health
-from twaa_uwb_localization.estimation.solver import Solver
 from twaa_uwb_localization.files.run_parts import Recording
 from twaa_uwb_localization.learning.graph import Network
-from twaa_uwb_localization.pipeline import solutions
+from twaa_uwb_localization.pipeline import Pipeline
 from twaa_uwb_localization.records import Bearings, BearingStatus, Fixes, Floats, Ints, Run
 from twaa_uwb_localization.view.scene import (
     HEALTH_WINDOW,
@@ -31,7 +29,7 @@ from twaa_uwb_localization.view.scene import (
     Pose,
     trail_step,
 )
-from twaa_uwb_localization.view.solved import health_news
+from twaa_uwb_localization.view.solved import close_window
 
 _COLUMNS = ("time", "position", "covariance", "yaw", "yaw_sigma", "status")  # as in Fixes and Pose
 
@@ -47,8 +45,6 @@ class _Ranges(NamedTuple):
 class _Solved(NamedTuple):
     fixes: Fixes
     ranges: _Ranges
-    window_ends: list[float]
-    checkups: list[Checkup]
 
 
 class Replay:
@@ -71,10 +67,12 @@ class Replay:
         self._run, self._trail, self._elements = run, trail, elements
         given = run.outputs.fixes if recorded else {}
         measured = replace(run, ranges=run.outputs.corrected) if given and run.outputs.corrected else run
-        self._solved = {}
+        self._solved: dict[str, _Solved] = {}
+        self._checkups: dict[float, Checkup] = {}
         if len(measured.ranges.time) or run.tdoa or not given:
             check_ids(measured)
-            self._solved = dict(_solve(measured, model, settings, progress))
+            self._solved, self._checkups = _solve(measured, model, settings, progress)
+        self._window_ends = list(self._checkups)
         fixes = {body: each.fixes for body, each in self._solved.items()} | given
         self._fixes = {body: (each, np.flatnonzero(each.status)) for body, each in fixes.items()}
         stamps = [each.time[index] for each in fixes.values() if len(each.time) for index in (0, -1)]
@@ -100,10 +98,10 @@ class Replay:
                 moment.truths[body] = self._thinned(
                     truth.time, truth.position, np.arange(min(first, end - 1), end)
                 )
-        for each in self._solved.values():
-            index = bisect_left(each.window_ends, time)
-            if index < len(each.checkups) and each.window_ends[index] - time <= HEALTH_WINDOW:
-                moment.checkups.append(each.checkups[index])
+        index = bisect_left(self._window_ends, time)
+        moment.checkups += [
+            self._checkups[end] for end in self._window_ends[index : index + 1] if end - time <= HEALTH_WINDOW
+        ]
         for fused, bearings in enumerate((self._run.bearings, self._run.outputs.fused_bearings)):
             moment.beams += self._beams(bearings, bool(fused), time) if bearings else []
         return moment
@@ -145,33 +143,33 @@ def _recent(times: Floats, time: float) -> slice:
 
 def _solve(
     run: Run, model: Network | None, settings: LocateSettings, progress: Callable[[int], object]
-) -> Iterator[tuple[str, _Solved]]:
+) -> tuple[dict[str, _Solved], dict[float, Checkup]]:
+    """All bodies go window by window, and are judged as if live. The checkups are by their windows' ends."""
     stamps = np.concatenate([log.time for log in (run.ranges, run.tdoa) if log])
     ends = stamps.min() + HEALTH_WINDOW * (np.unique((stamps - stamps.min()) // HEALTH_WINDOW) + 1)
+    pipeline, chunks, checkups = Pipeline(run.site, model, settings, live=True), {}, {}
     for body in run.site.bodies:
-        if not len(feed := Feed(run, body)):
-            continue
-        feed.cut(ends)
-        stage, solver = RangingStage(run.site, body, model, settings), Solver(run.site, body, settings)
-        health, fixes, ranges = Health(solver), [], []
-        checkups: list[Checkup] = []
-        for until, (rows, solution) in zip(feed.cuts[1:], solutions(feed, stage, solver), strict=True):
-            progress(len(rows))
-            health.record(solution)
-            fixes.append([solution.fixes[name].copy() for name in _COLUMNS])
-            used = solution.rows[solution.rows["reference"] < 0]  # a difference has no line
-            columns = (
-                used["time"],
-                used["tag"],
-                used["anchor"],
-                used["range"] + used["correction"],
-                used["rejected"],
-            )
-            ranges.append([column.copy() for column in columns])
-            if len(checkups) < len(ends) and until == ends[len(checkups)]:
-                checkups.append(health_news(health, body))
-                health.clear()
-        yield body, _Solved(Fixes(body, *_joined(fixes)), _Ranges(*_joined(ranges)), ends.tolist(), checkups)
+        if len(feed := Feed(run, body)):
+            feed.cut(ends)
+            chunks[body] = zip(feed.cuts[1:], pipeline.track(body).replay(feed), strict=True)
+    fixes, ranges = defaultdict(list), defaultdict(list)
+    for end in [*ends.tolist(), math.inf]:
+        for body, own in chunks.items():
+            for until, (rows, solution) in own:
+                progress(len(rows))
+                fixes[body].append([solution.fixes[name].copy() for name in _COLUMNS])
+                used = solution.rows[solution.rows["reference"] < 0]  # a difference has no line
+                length = used["range"] + used["correction"]
+                columns = used["time"], used["tag"], used["anchor"], length, used["rejected"]
+                ranges[body].append([column.copy() for column in columns])
+                if until == end:
+                    break
+        if end < math.inf:
+            checkups[end] = close_window(pipeline.health)
+    solved = {
+        body: _Solved(Fixes(body, *_joined(fixes[body])), _Ranges(*_joined(ranges[body]))) for body in chunks
+    }
+    return solved, checkups
 
 
 def _joined(chunks: list[list[Any]]) -> list[Any]:

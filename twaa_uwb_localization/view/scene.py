@@ -56,7 +56,7 @@ class Truth(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """An anchor's health. Of several bodies' verdicts, the highest rank is shown."""
+    """An anchor's health. Of several solvers' verdicts, the highest rank is shown."""
 
     rank: int
     words: str
@@ -66,11 +66,11 @@ UNHEARD, FINE, SUSPECT = range(3)
 
 
 class Checkup(NamedTuple):
-    """What a body's latest ranges say about the installation."""
+    """What the latest ranges say about the installation."""
 
-    body: str
+    source: str
     anchors: dict[str, Verdict]
-    findings: tuple[str, ...]
+    findings: dict[str, str]  # by subject
 
 
 class Notices(NamedTuple):
@@ -125,7 +125,7 @@ class Scene:
                 case Beam() if len(self._beams) < MOST_BEAMS:
                     self._beams.put((item.body, item.gateway, item.fused), item)
                 case Checkup():
-                    self._checkups.put(item.body, item)
+                    self._checkups.put(item.source, item)
                 case Notices():
                     self._notices.put(item.source, item.lines)
 

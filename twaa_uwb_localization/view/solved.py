@@ -1,10 +1,11 @@
 """What the solver has made, as news for the scene."""
 
 import math
+from collections import defaultdict
 
-from twaa_uwb_localization.estimation.health import AnchorHealth, Health
 from twaa_uwb_localization.estimation.rows import Record, Records
 from twaa_uwb_localization.estimation.solver import Solver
+from twaa_uwb_localization.findings.health import AnchorHealth, SiteHealth
 from twaa_uwb_localization.view.scene import FINE, SUSPECT, UNHEARD, Checkup, Lengths, News, Pose, Verdict
 
 
@@ -31,12 +32,13 @@ def round_news(solver: Solver, fix: Record, rows: Records) -> list[News]:
     return [pose, *(Lengths(solver.body, tag, lengths) for tag, lengths in ranges.items())]
 
 
-def health_news(health: Health, body: str) -> Checkup:
-    return Checkup(body, verdicts(health), tuple(health.findings()))
-
-
-def verdicts(health: Health) -> dict[str, Verdict]:
-    return {anchor.name: _verdict(anchor) for anchor in health.anchors()}
+def close_window(health: SiteHealth) -> Checkup:
+    """Judge the ranges since the last time. Each subject's findings make one line."""
+    verdicts, said = {anchor.name: _verdict(anchor) for anchor in health.anchors()}, defaultdict(list)
+    for subject, words in health.findings():
+        said[subject].append(words)
+    health.clear()
+    return Checkup("", verdicts, {subject: "; ".join(words) for subject, words in said.items()})
 
 
 def _verdict(anchor: AnchorHealth) -> Verdict:

@@ -1,22 +1,19 @@
 """The anchors' health on /diagnostics: the solver node writes it, and the marker node reads it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import islice
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 
-from twaa_uwb_localization.estimation.health import Health
-from twaa_uwb_localization.view.scene import FINE, SUSPECT, UNHEARD, Checkup, News, Notices, Verdict, worst
-from twaa_uwb_localization.view.solved import verdicts
+from twaa_uwb_localization.view.scene import FINE, SUSPECT, UNHEARD, Checkup, News, Notices, Verdict
 
 PREFIX = "anchor "
 MOST_ANCHORS = 200
 RANKS = {"fine": FINE, "not heard": UNHEARD, "unjudged": UNHEARD}  # by their first words
 
 
-def anchor_values(healths: Iterable[Health]) -> Mapping[str, object]:
-    checkups = [Checkup("", verdicts(health), ()) for health in healths]
-    return {PREFIX + name: verdict.words for name, verdict in islice(worst(checkups).items(), MOST_ANCHORS)}
+def anchor_values(checkup: Checkup) -> Mapping[str, object]:
+    return {PREFIX + name: verdict.words for name, verdict in islice(checkup.anchors.items(), MOST_ANCHORS)}
 
 
 def diagnostic_news(report: DiagnosticArray, namespace: str) -> Iterator[News]:
@@ -32,4 +29,4 @@ def diagnostic_news(report: DiagnosticArray, namespace: str) -> Iterator[News]:
                 for item in status.values
                 if item.key.startswith(PREFIX)
             }
-            yield Checkup(status.name, anchors, ())
+            yield Checkup(status.name, anchors, {})

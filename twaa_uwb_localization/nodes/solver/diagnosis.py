@@ -4,20 +4,21 @@ import math
 from collections import Counter
 
 from twaa_uwb_localization.errors import listed
-from twaa_uwb_localization.estimation.health import take_turns
+from twaa_uwb_localization.findings.health import SiteHealth
 from twaa_uwb_localization.nodes.base.node import BaseNode
 from twaa_uwb_localization.nodes.messages.checkups import anchor_values
 from twaa_uwb_localization.nodes.solver.map_to_odom import MapToOdom
 from twaa_uwb_localization.nodes.solver.tracked_body import TrackedBody
-from twaa_uwb_localization.site import Site
+from twaa_uwb_localization.view.solved import close_window
 
 REPORTS_PER_WINDOW = 3  # the ranges are judged over this many seconds
 BRIEF_HOLD = 2.0  # s for which map to odom is held with no warning
 
 
 class Diagnosis:
-    def __init__(self, node: BaseNode, site: Site, bodies: dict[str, TrackedBody]) -> None:
-        self._node, self._site, self._bodies = node, site, bodies
+    def __init__(self, node: BaseNode, health: SiteHealth, bodies: dict[str, TrackedBody]) -> None:
+        self._node, self._health, self._bodies = node, health, bodies
+        self._subjects: dict[str, str] = {}  # of the last findings
         self._reports, self._without_imu = 0, Counter[str]()
 
     def report(self) -> None:
@@ -55,16 +56,14 @@ class Diagnosis:
         )
 
     def _judge_ranges(self) -> None:
-        node, silent, missed = self._node, set(self._site.anchors), set()
-        take_turns(healths := [body.health for body in self._bodies.values()])
-        node.health.values |= anchor_values(healths)
-        for name, body in self._bodies.items():
-            silent.intersection_update(body.health.silent_anchors)
-            missed.update(body.health.missed_anchors)
-            node.health.counts.update(body.health.counts)
-            findings = "; ".join(body.health.findings())
-            node.warn_while(f"ranges {name}", findings and f"{name}: {findings}")
-            body.health.clear()
-        node.health.values["anchors not heard"] = listed(sorted(silent)) or "none"
-        if silent & missed:
-            node.warn("silent anchors", f"silent anchors: {listed(sorted(silent & missed))}")
+        node, health = self._node, self._health
+        node.health.counts.update(health.counts)
+        node.health.values["anchors not heard"] = listed(sorted(health.silent_anchors)) or "none"
+        if missed := health.missed_anchors:
+            node.warn("silent anchors", f"silent anchors: {listed(sorted(missed))}")
+        checkup = close_window(health)
+        node.health.values |= anchor_values(checkup)
+        for subject in self._subjects | checkup.findings:
+            words = checkup.findings.get(subject)
+            node.warn_while(f"ranges {subject}", words and f"{subject}: {words}")
+        self._subjects = checkup.findings

@@ -6,14 +6,14 @@ filter itself stays behind at the last range, so that a late one still meets its
 
 import math
 
-from twaa_uwb_localization.estimation.health import Health
 from twaa_uwb_localization.estimation.rows import Record, Records
-from twaa_uwb_localization.estimation.solver import Solution, Solver
+from twaa_uwb_localization.estimation.solver import Solution
 from twaa_uwb_localization.nodes.base.stage import Inbox
 from twaa_uwb_localization.nodes.settings import SolverNodeSettings
 from twaa_uwb_localization.nodes.solver.map_to_odom import Wheels
 from twaa_uwb_localization.nodes.solver.outputs import BodyOutputs
 from twaa_uwb_localization.nodes.solver.samples import InitialPose, Samples
+from twaa_uwb_localization.pipeline import Track
 from twaa_uwb_localization.transforms import MAX_GAP
 
 MOST_SAMPLES = 1024  # that wait for a range before they are taken in without one
@@ -22,11 +22,11 @@ OTHER_CLOCK = 5.0  # s: a sensor that is this far ahead of even a late range kee
 
 class TrackedBody:
     def __init__(
-        self, solver: Solver, outputs: BodyOutputs, inbox: Inbox, settings: SolverNodeSettings
+        self, track: Track, outputs: BodyOutputs, inbox: Inbox, settings: SolverNodeSettings
     ) -> None:
-        self._solver, self._inbox, self._settings = solver, inbox, settings
-        self.outputs, self.health, self._body = outputs, Health(solver), solver.site.bodies[solver.body]
-        self.filters = solver.settings.method == "tracker"
+        self._track, self._solver, self._inbox, self._settings = track, track.solver, inbox, settings
+        self.outputs, self._body = outputs, track.solver.site.bodies[track.solver.body]
+        self.filters = track.solver.settings.method == "tracker"
         self.imu_topic = self._body.imu_topic if self.filters else None
         self._begin()
 
@@ -50,7 +50,7 @@ class TrackedBody:
         if self._initial_pose:
             self.samples.add_initial_pose(time, self._initial_pose)
         self._feed()
-        self._publish(self._solver.add(rows))
+        self._publish(self._track.add(rows))
 
     def move_on(self, time: float) -> None:
         """The IMU or the odometry has reached this stamp, so a pose may be due."""
@@ -61,7 +61,7 @@ class TrackedBody:
         self._pose_due = max(self._pose_due + period, time + period / 2)  # half a period to spare for jitter
         if self._forecasts:
             self._feed()
-            self._publish_pose(self._solver.forecast(time, self._settled(time))[0])
+            self._publish_pose(self._track.forecast(time, self._settled(time))[0])
         else:
             self.trim(time)
             self.outputs.publish_map_to_odom(time, None, self._wheels_at(time), period)
@@ -86,7 +86,7 @@ class TrackedBody:
 
     def close_round(self) -> None:
         if len(self._solver.rounds.pending):
-            self._publish(self._solver.flush())
+            self._publish(self._track.flush())
 
     def close_stale_round(self, now: float) -> None:
         """`now` is on the steady clock."""
@@ -109,7 +109,6 @@ class TrackedBody:
 
     def _publish(self, solution: Solution) -> None:
         start = 0
-        self.health.vet(solution.fixes, search=False)
         for fix in solution.fixes:
             if not (self._forecasts and self.samples.is_moved_at(fix["time"])):
                 self._publish_pose(fix)
@@ -117,7 +116,6 @@ class TrackedBody:
             start = fix["end"]
             if fix["status"]:
                 self._initial_pose = None
-        self.health.record(solution)
 
     def _wheels_at(self, time: float) -> Wheels | None:
         """The odometry, if it flows."""

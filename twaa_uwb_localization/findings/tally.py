@@ -1,4 +1,4 @@
-"""The sums and the thinned history that `Health` keeps of a solver's results."""
+"""The sums and the thinned history that `BodyHealth` keeps of a solver's results."""
 
 import math
 
