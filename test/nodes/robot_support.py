@@ -18,7 +18,8 @@ from twaa_uwb_localization.nodes.messages import convert
 from twaa_uwb_localization.share import share_folder
 from twaa_uwb_localization.site import IDENTITY
 
-HALL = read_site(share_folder() / "config" / "hall_site.yaml")
+HALL_FILE = share_folder() / "config" / "hall_site.yaml"
+HALL = read_site(HALL_FILE)
 TICK = 0.01  # s; the IMU's period
 ODOMETRY_TICKS = 5
 TAG_X, _, TAG_Z = HALL.bodies["robot"].tags["T0"].position
@@ -43,6 +44,15 @@ def pose_in(message):
 def pose_of_link(link):
     move = link.transform.translation
     return Pose(complex(move.x, move.y), yaw_of(link.transform.rotation))
+
+
+def distances(pose):
+    """From the tag of a robot at this pose to each anchor."""
+    tag = pose.times(Pose(TAG_X, 0)).place
+    return {
+        name: np.linalg.norm(np.subtract(anchor.position, (tag.real, tag.imag, TAG_Z)))
+        for name, anchor in HALL.anchors.items()
+    }
 
 
 class Robot:
@@ -140,11 +150,7 @@ class Robot:
         return message
 
     def round(self):
-        tag = self.true.times(Pose(TAG_X, 0)).place
-        apart = {
-            name: np.linalg.norm(np.subtract(anchor.position, (tag.real, tag.imag, TAG_Z)))
-            for name, anchor in HALL.anchors.items()
-        }
+        apart = distances(self.true)
         names = list(apart) if self.tdoa else sorted(apart, key=apart.get)[: self.heard]
         head, excess = convert.header(self.time), self.excess()
         ranges = self.random.normal([apart[name] + excess.get(name, 0) for name in names], 0.03)
