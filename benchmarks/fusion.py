@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import textbook
-from recordings import coverage, errors, geometric_mean, keeping, load, rmse, sigmas, stretch
+from recordings import coverage, data_set, errors, geometric_mean, keeping, load, rmse, sigmas, stretch
 
 from twaa_uwb_localization.correction.calibration import calibrate
 from twaa_uwb_localization.correction.settings import LocateSettings
@@ -18,20 +18,12 @@ from twaa_uwb_localization.pipeline import locate_all
 from twaa_uwb_localization.records import Fixes, Run
 from twaa_uwb_localization.transforms import poses_at, yaw_of
 
-SETTLING, YAW_SETTLING = 5.0, 30.0  # s that are not scored
+YAW_SETTLING = 30.0  # s that are not scored
 PERIOD, BLACKOUT = 10.0, 2.0  # s
-AXES = {  # that are scored
-    "hanyang-los-1": 2,
-    "hanyang-nlos-3": 2,
-    "inrol-1": 3,
-    "inrol-1b": 3,
-    "isas-1": 3,
-    "labyrinth-1": 2,
-    "plaza-2": 2,
-    "util-tdoa2-1": 3,
-    "util-tdoa3-2": 3,
-    "util-obstacles-1": 3,
-}
+IN_3D = ("iasl", "inrol", "isas", "starloc8", "util")  # the others are scored horizontally
+WI_FI = ("intel", "rtt")
+UNSCORED = ("phone", "rcv-2")  # simulated ranges; anchors in a line
+GROUPS = ("radio", "Wi-Fi", "odometry", "IMU", "blackouts", "TDoA", "TDoA, IMU")
 OTHER_RUN = {"inrol-1": "inrol-1b", "inrol-1b": "inrol-1"}
 
 
@@ -46,7 +38,6 @@ class Trial:
     name: str
     run: Run
     axes: int
-    settling: float = SETTLING
 
     @property
     def start(self) -> float:
@@ -69,7 +60,7 @@ class Trial:
 
     def scored(self, time: np.ndarray) -> np.ndarray:
         dark = (time - self.start) % PERIOD >= PERIOD - BLACKOUT
-        return (time >= self.start + self.settling) & (dark | (self.group != "blackouts"))
+        return dark | (self.group != "blackouts")
 
     def rmse(self, time: np.ndarray, position: np.ndarray) -> float:
         return rmse(errors(self.run, time, position)[self.scored(time), : self.axes])
@@ -81,18 +72,19 @@ class Trial:
 
 def trials(folder: Path) -> list[Trial]:
     found = []
-    for name, axes in AXES.items():
-        run = load(folder, name)
-        found.append(Trial("TDoA" if run.tdoa else "radio", name, replace(run, imu={}, odometry={}), axes))
-        if run.imu or run.odometry:
-            found.append(
-                Trial("TDoA, IMU" if run.tdoa else "IMU" if run.imu else "odometry", name, run, axes)
-            )
+    for name in sorted(path.name for path in (folder / "uwb").iterdir()):
+        if name.startswith(UNSCORED):
+            continue
+        run, axes = load(folder, name), 3 if name.startswith(IN_3D) else 2
+        group = "TDoA" if run.tdoa else "Wi-Fi" if name.startswith(WI_FI) else "radio"
+        found.append(Trial(group, name, replace(run, imu={}, odometry={}), axes))
+        if run.imu or (run.odometry and data_set(name) != "cmu"):  # whose truth is made of its odometry
+            group = "TDoA, IMU" if run.tdoa else "IMU" if run.imu else "odometry"
+            found.append(Trial(group, name, run, axes))
         if run.imu and not run.tdoa:
             lit = (run.ranges.time - run.ranges.time[0]) % PERIOD < PERIOD - BLACKOUT
             found.append(Trial("blackouts", name, keeping(run, lit), axes))
-    order = ["radio", "odometry", "IMU", "blackouts", "TDoA", "TDoA, IMU"]
-    return sorted(found, key=lambda trial: order.index(trial.group))
+    return sorted(found, key=lambda trial: GROUPS.index(trial.group))
 
 
 def peer_scores(all_trials: list[Trial]) -> dict[tuple[str, str], float]:

@@ -12,6 +12,8 @@ from twaa_uwb_localization.records import Fixes, Run
 from twaa_uwb_localization.sim.columns import between
 from twaa_uwb_localization.transforms import poses_at
 
+WAYPOINT_SLACK = 4.0  # s
+
 
 @dataclass(frozen=True)
 class Case:
@@ -33,6 +35,10 @@ CASES = (
     Case("rcv-1", ("rcv-2", "rcv-3")),
     Case("tiers-parallel1", ("tiers-line", "tiers-parallel2")),
 )
+
+
+def data_set(name: str) -> str:
+    return name.partition("-")[0].rstrip("48")
 
 
 def load(folder: Path, name: str) -> Run:
@@ -60,7 +66,13 @@ def stretch(run: Run, start: float, end: float) -> Run:
 
 
 def errors(run: Run, time: np.ndarray, position: np.ndarray) -> np.ndarray:
-    return position - poses_at(next(iter(run.truth.values())), time).position
+    """A truth of a few waypoints says where the path runs, but only roughly when."""
+    (truth,) = run.truth.values()
+    if np.median(np.diff(truth.time)) < WAYPOINT_SLACK:
+        return position - poses_at(truth, time).position
+    times = time[:, None] + np.linspace(-WAYPOINT_SLACK, WAYPOINT_SLACK, 161)
+    near = position[:, None] - np.stack([np.interp(times, truth.time, x) for x in truth.position.T], axis=-1)
+    return near[np.arange(len(time)), np.linalg.norm(near, axis=-1).argmin(axis=1)]
 
 
 def rmse(error: np.ndarray) -> float:

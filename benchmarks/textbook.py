@@ -18,7 +18,8 @@ RADIO = -1
 POSITION, VELOCITY, ATTITUDE, GYRO, ACCELEROMETER, OFFSET, SCALE, STATES = 0, 3, 6, 9, 12, 15, 16, 17
 HUBER = 1.345
 PROCESS_NOISES = {RADIO: (0.03, 0.1, 0.3, 1.0, 3.0), IMU: (0.03, 0.1, 0.3, 1.0), ODOMETRY: (0.01, 0.03, 0.1)}
-RANGE_NOISES = (0.1, 0.3, 0.6)
+RANGE_NOISES = (0.1, 0.3, 0.6, 1.5, 4.0)
+TURN_NOISE = 0.2  # rad/√s, where only several tags show the yaw
 
 
 def tracks(run: Run, stamps: np.ndarray):
@@ -29,7 +30,9 @@ def tracks(run: Run, stamps: np.ndarray):
     motion = IMU if run.imu else ODOMETRY if run.odometry else RADIO
     samples = samples[samples["kind"] == motion]
     anchors = np.array([anchor.position for anchor in run.site.anchors.values()])
-    mounts = np.array([tag.position for tag in body.tags.values()]) * ([0, 0, 1] if motion == RADIO else 1)
+    mounts = np.array([tag.position for tag in body.tags.values()])
+    if motion == RADIO and len(mounts) == 1 and not run.orientation:
+        mounts[:, :2] = 0.0
     position, attitude = _start(run, name, rows["time"][0])
     for process, noise, biased in product(PROCESS_NOISES[motion], RANGE_NOISES, (False, True)):
         settings = (motion, process, noise, biased, *body.height)
@@ -40,8 +43,11 @@ def _start(run: Run, body: str, time: float):
     """The true pose. For odometry, the heading that lays its first metres on the true path."""
     truth = run.truth[body]
     pose = poses_at(truth, np.array([max(time, truth.time[0])]))
+    if np.isnan(pose.position).any():  # in a gap of the truth
+        pose = poses_at(truth, truth.time[truth.time > time][:1])
     if not run.odometry:
-        return pose.position[0], pose.orientation[0] if run.imu else np.array([0.0, 0.0, 0.0, 1.0])
+        turns = run.imu or len(run.site.bodies[body].tags) > 1
+        return pose.position[0], pose.orientation[0] if turns else np.array([0.0, 0.0, 0.0, 1.0])
     odometry = run.odometry[body]
     driven, walked = (each.position[:, :2] @ [1, 1j] for each in (odometry, poses_at(truth, odometry.time)))
     first = np.flatnonzero(np.isfinite(walked))[: np.argmax(np.abs(driven - driven[0]) > 1.5)]
@@ -61,7 +67,7 @@ def _filter(
     x, q, track = np.zeros(STATES), quaternion(attitude), np.full((len(stamps), 3), np.nan)
     x[:3] = position
     sigmas = np.repeat(np.array([0.1, 0.3, 0.03, 0.01, 0.2, 0.0]), 3)[:STATES]
-    sigmas[OFFSET], sigmas[SCALE] = 0.3 * biased, 0.05 * biased
+    sigmas[OFFSET], sigmas[SCALE] = max(noise, 0.3) * biased, 0.05 * biased
     free, covariance = np.array([1.0, 1.0, 1.0 * (low < high)]), np.diag(sigmas**2)
     now, taken, sample, row = rows[0].time, 0, np.searchsorted(samples.time, rows[0].time), 0
     while taken < len(stamps):
@@ -78,6 +84,7 @@ def _filter(
                 change[i, VELOCITY + i] = step
                 added[i, i], added[VELOCITY + i, VELOCITY + i] = process**2 * step**3 / 3, process**2 * step
                 added[i, VELOCITY + i] = added[VELOCITY + i, i] = process**2 * step**2 / 2
+            added[ATTITUDE + 2, ATTITUDE + 2] = TURN_NOISE**2 * step
             x, now = change @ x, time
         elif next_sample <= next_row:
             reading, now = samples[sample], time
@@ -111,6 +118,8 @@ def _filter(
             continue
 
         measured, jacobian, row = rows[row], np.zeros(STATES), row + 1
+        if measured.orientation_status:
+            q = quaternion(measured.orientation)
         arm = np.array(rotated(q, mounts[measured.tag]))
         tag = x[:3] + arm + (time - now) * x[VELOCITY : VELOCITY + 3]
         away = tag - anchors[measured.anchor]
@@ -121,6 +130,8 @@ def _filter(
             away, expected = away - other / np.linalg.norm(other), expected - np.linalg.norm(other)
         jacobian[:3], jacobian[OFFSET], jacobian[SCALE] = away * free, measured.reference < 0, expected
         jacobian[ATTITUDE : ATTITUDE + 3] = np.cross(arm, away) * (motion == IMU)
+        if len(mounts) > 1 and not measured.orientation_status:
+            jacobian[ATTITUDE + 2] = np.cross(arm, away)[2]
         residual = measured.range - expected - jacobian[OFFSET:] @ x[OFFSET:]
         cross = covariance @ jacobian
         outlying = abs(residual) / np.sqrt(jacobian @ cross + noise**2) / HUBER
