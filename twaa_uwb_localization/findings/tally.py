@@ -79,7 +79,9 @@ def add(tallies: Records, sums: Records, latest: Records, fixes: Records, rows: 
             tally.no_heading += math.isnan(fix.yaw)
             tally.common += _add_misfits(fix, members, sums)
         if abs(fix.time - tally.taken_at) >= tally.spacing:
-            _take_snapshot(tally, latest, fix, AT_ONCE if len(members) >= 4 else IN_TURNS)
+            _take_snapshot(
+                tally, latest, fix, AT_ONCE + fix.time - members[0].time if len(members) >= 4 else IN_TURNS
+            )
 
 
 @inner

@@ -35,7 +35,7 @@ def unit_of_bare(
         return 1.0
     period = float(np.median(steps[steps > 0]))
     is_short = np.ptp(time) < 2  # unlike a fast IMU's log
-    is_brief = period < _FASTEST or (period < _SLOWEST_IN_DAYS and is_short)
+    is_brief = steps.mean() < _FASTEST or (period < _SLOWEST_IN_DAYS and is_short)
     if is_brief and epoch_of(time[:1] * DAY):
         _log.warning("%s: the times are taken as dates in days; if seconds, head them `time (s)`", path)
         return DAY
