@@ -147,20 +147,18 @@ def locate(
             remarks[body] = [Line("no ranges from its tags")]
             continue
         track = pipeline.track(body)
-        smoother = Smoother(feed, track.solver, rate is None) if smooth else None
+        smoother = Smoother(feed, track.solver) if smooth else None
         for rows, solution in track.replay(feed, rate):
             fixes = solution.fixes if rate is None else solution.forecasts
             if smoother:
-                smoother.record(rows, fixes["time"])
+                smoother.record(rows, fixes)
             else:
                 progress(len(rows))
                 yield _as_fixes(body, fixes)
         located |= track.health.located
         remarks[body] = [Line(notice) for notice in track.stage.notices]
         if smoother and track.health.located:
-            yield from (
-                _as_fixes(body, fixes) for fixes in smoother.fixes(lambda count: progress(count // 2))
-            )
+            yield from (_as_fixes(body, fixes) for fixes in smoother.fixes(progress))
     findings = [str(finding) for finding in pipeline.health.findings()]
     notices = [*pipeline.health.notices(), *map(str, merged(remarks))]
     if not located:

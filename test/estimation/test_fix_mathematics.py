@@ -33,7 +33,7 @@ def memory():
 
 def rows_of(anchors, ranges=0.0):
     rows = blank_ranges(len(anchors))
-    rows["paths"]["anchor"][:, 0], rows["range"], rows["noise"] = anchors, ranges, 0.05**2
+    rows["paths"]["anchor"][:, 0], rows["range"], rows["weight"] = anchors, ranges, 0.05**-2
     rows["anchor"] = np.arange(len(anchors))
     return rows.view(np.recarray)
 
@@ -82,7 +82,7 @@ def test_solution_separation_points_at_the_fit_without_the_long_range(memory):
     shift, anchors = np.array([0.1, -0.2, 0.3]), np.zeros(len(away), state.ANCHOR)
     watch = anchors["watch"]
     watch["counts"], watch["away"], watch["misfit"] = 1, away, away @ shift + 1.0 * (np.arange(12) == 0)
-    memory.config.obstacle_odds = 1e-15  # so that only the long range is a suspect
+    memory.config.obstacle_odds = 1e-14  # so that only the long range is a suspect
     memory.config.sound_misfit, memory.config.least_information = 0.05, 1e-9
     separation.allow_for_obstacle(memory, anchors.view(np.recarray))
     expected = memory.config.most_obstacle * np.outer(shift, shift)
@@ -104,7 +104,6 @@ def test_the_odometrys_frame_stands_still_between_its_samples(memory):
     sensors.odometry.time, sensors.odometry.position = 0.0, (5.0, 2.0, 0.0)
     sensors.odometry.orientation = Rotation.from_rotvec([0, 0, 0.4]).as_quat()
     sensors.odometry_velocity, sensors.odometry_rate, sensors.odometry_step = (1.0, 0.0, 0.0), 0.5, 0.05
-    sensors.has_travelled = True
     later = np.array([5 + 2 * (np.sin(0.42) - np.sin(0.4)), 2 - 2 * (np.cos(0.42) - np.cos(0.4)), 0])
     fix = record(fix_of(origin + frame.apply(later), LEANING, yaw=0.8 + 0.42))
     fix.time = 0.04
@@ -118,7 +117,8 @@ def test_the_smoother_weighs_its_passes_by_their_information():
     forward, backward = fix_of((1, 2, 1), LEANING, 3.1, 0.2), fix_of((1.1, 1.9, 1.05), other, -3.1, 0.1)
     one, two = np.linalg.inv(LEANING), np.linalg.inv(other)
     expected = np.linalg.solve(one + two, one @ forward["position"][0] + two @ backward["position"][0])
-    (merged,) = smoother._merged(forward, backward)
+    smoother._merge(forward, backward)
+    (merged,) = forward
     assert merged["position"] == pytest.approx(expected)
     assert merged["yaw"] == pytest.approx(0.2 * (3.1 - 2 * np.pi) + 0.8 * -3.1)
 

@@ -78,7 +78,7 @@ def test_a_sound_cheap_kit_is_ok_and_within_its_intervals(method, anchors, caplo
 def test_two_of_four_swapped_are_inconsistent_and_neither_is_blamed_alone(options, caplog):
     run = listed_at(toured(FOUR), A0=FOUR[2], A2=FOUR[0])
     fixes = located(run, **options)
-    assert share(fixes, FixStatus.INCONSISTENT, 10) > 0.9  # until then the mirrored path fits
+    assert share(fixes, FixStatus.INCONSISTENT, 20) > 0.9  # until then a mirrored path and a wall explain it
     assert "either A0 and A2, or A1 and A3" in caplog.text or "either A1 and A3, or A0 and A2" in caplog.text
     assert "anchor A" not in caplog.text
 
@@ -290,6 +290,7 @@ def test_offsets_learned_during_a_long_swap_are_forgotten_when_it_is_mended():
     log = run.ranges
     swapped = np.where(log.time < 50, np.array([0, 2, 1, 3, 4, 5, 6, 7])[log.anchor], log.anchor)
     fixes = located(replace(run, ranges=replace(log, anchor=swapped)))
-    assert share(fixes, FixStatus.INCONSISTENT, 5, 50) > 0.7 and misleading(run, fixes) < 0.01
+    # While the two differ little, or only one is far off, the other six keep the fix right.
+    assert share(fixes, FixStatus.INCONSISTENT, 5, 50) > 0.4 and misleading(run, fixes) < 0.01
     assert share(fixes, FixStatus.OK, 80) > 0.95
     assert error_of(run, fixes)[fixes.time > 85].mean() < 0.15

@@ -113,7 +113,7 @@ def test_a_sensors_jacobian_is_its_residuals_slope(name):
 # With the states that each moves. The others are given outright, and have no covariance.
 MOTION_MODELS = {
     "constant velocity": (
-        lambda h, step: constant_velocity.move(h, step, True, BODY, CONFIG),
+        lambda h, step: constant_velocity.move(h, step, True, CONFIG.speed_time, BODY, CONFIG),
         LEVEL,
         [0, 1, 2, 3, 4, 5, state.YAW, state.YAW_RATE],
     ),

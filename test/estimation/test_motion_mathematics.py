@@ -33,7 +33,7 @@ def hypothesis(memory):
 
 def test_white_acceleration_gives_van_loans_covariance(memory, hypothesis):
     config, step = memory.config, 0.02
-    constant_velocity.move(hypothesis, step, True, memory.body, config)
+    constant_velocity.move(hypothesis, step, True, config.speed_time, memory.body, config)
     ekf.propagate(hypothesis, state.MOVING)
     for pair, lasts, noise in (
         ((state.POSITION, state.VELOCITY), config.speed_time, config.acceleration_noise),

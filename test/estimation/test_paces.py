@@ -75,5 +75,5 @@ def test_thousands_of_silent_bodies_and_anchors_give_a_short_summary(method, cap
     body = crowd.bodies["robot"]
     others = {f"b{i}": replace(body, tags={f"t{i}": body.tags["T0"]}) for i in range(1999)}
     located(replace(run, site=replace(crowd, bodies=crowd.bodies | others)), method=method)
-    assert "and 1982 more" in caplog.text and "more notices" in caplog.text
+    assert "and 1982 more" in caplog.text and len(caplog.records) <= 3  # the bodies share one line
     assert len(caplog.text) < 4000

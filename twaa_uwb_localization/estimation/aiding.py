@@ -10,6 +10,7 @@ import math
 from twaa_uwb_localization.compiled import inner
 from twaa_uwb_localization.estimation import ekf
 from twaa_uwb_localization.estimation.heading import level_arm, set_heading
+from twaa_uwb_localization.estimation.hypotheses import count_takeover
 from twaa_uwb_localization.estimation.motion import imu
 from twaa_uwb_localization.estimation.rows import IN_SITE, Record
 from twaa_uwb_localization.estimation.state import (
@@ -87,7 +88,7 @@ def judge(estimator: Record, bank: Record, log_ratio: float, step: float, mount:
         bank.strain += min(step / config.strain_time, 1.0) * (best.log_noise_scale[HORIZONTAL] - bank.strain)
         failed |= bank.strain > math.log(config.most_strain)
     if failed or not math.isfinite(horizontal_variance(best) + best.state[POSITION]):
-        bank.count, bank.trusted, bank.retry_at = 0, False, time + config.retry_time
+        bank.count, bank.trusted, bank.evidence, bank.retry_at = 0, False, 0.0, time + config.retry_time
         bank.failures, bank.setbacks = min(bank.failures + 1, config.most_failures), bank.setbacks + 1
 
 
@@ -121,7 +122,7 @@ def renew(estimator: Record, bank: Record, mount: Vector) -> None:
     if inertial:
         hopeless = bank.failures > 0 and sensors.fastest_turn > config.fastest_turn
     else:
-        hopeless = bank.failures > 1 and not sensors.has_travelled
+        hopeless = bank.failures > 1 and not sensors.driven
     due = estimator.started and not bank.count and time >= bank.retry_at
     if due and not hopeless and is_usable(sensors, bank.motion, time, config):
         best = leader(estimator.banks[RADIO])
@@ -158,7 +159,7 @@ def seed(estimator: Record, bank: Record, mount: Vector, angle: float, variance:
     config, sensors, radio = estimator.config, estimator.sensors, estimator.banks[RADIO]
     hinted, spacing = not math.isnan(angle), 2 * math.pi / HEADINGS
     bank.count, bank.leader = 1 if estimator.orientation_status == IN_SITE else HEADINGS, 0
-    bank.time, bank.evidence, bank.side_odds = radio.time, 0.0, radio.side_odds
+    bank.time, bank.evidence, bank.side_odds = radio.time, min(bank.evidence, 0.0), radio.side_odds
     bank.has_image, bank.mirror_due, bank.strain = False, radio.time, 0.0
     bank.trusted |= not bank.failures and (bank.motion == WHEELS or estimator.banks[WHEELS].trusted)
     tilt = imu.levelled(sensors) if bank.motion == INERTIAL else quaternion(sensors.odometry.orientation)
@@ -197,12 +198,13 @@ def _set_priors(hypothesis: Record, motion: int, suspicion: float, config: Recor
 
 
 @inner
-def choose(estimator: Record, sensors: Record, time: float) -> int:
-    """The bank to report: the best aided of those that are believed."""
-    chosen = RADIO
+def choose(estimator: Record, time: float) -> None:
+    """Report the best aided of the banks that are believed."""
+    chosen, sensors = RADIO, estimator.sensors
     for motion in range(WHEELS, INERTIAL + 1):
         bank = estimator.banks[motion]
         if bank.count and bank.trusted and is_flowing(sensors, motion, time, estimator.config):
             settled = chosen == WHEELS and estimator.banks[WHEELS].count < bank.count
             chosen = chosen if settled and bank.count > 2 else motion
-    return chosen
+    count_takeover(estimator, leader(estimator.banks[estimator.leading]), leader(estimator.banks[chosen]))
+    estimator.leading = chosen

@@ -67,32 +67,40 @@ def predicted_variance(hypothesis: Record) -> float:
 
 @inner
 def update(hypothesis: Record, measurement: tuple[float, float], limit: float, gate: float) -> float:
-    """The one update, for a sensor's residual and noise. Returns the innovation's variance, and clears H.
+    """For a residual whose noise is Gaussian but for outliers. Returns the innovation's variance.
 
-    Past `limit` sigmas a measurement loses weight as an outlier, and past `gate` it has none.
+    Past `limit` sigmas a measurement loses weight, and past `gate` it has none.
     """
     residual, noise = measurement
     variance = predicted_variance(hypothesis) + noise
-    score, cross, covariance = residual**2 / variance, hypothesis.work[0], hypothesis.covariance
+    chi_square = residual**2 / variance
+    weight = 1 / (variance * max(1.0, chi_square / limit**2)) if chi_square < gate**2 else 0.0
+    correct(hypothesis, weight * residual if weight else 0.0, weight)
+    return variance
+
+
+@inner
+def correct(hypothesis: Record, score: float, information: float) -> None:
+    """The one update, in Masreliez's form: x += P H' g and P -= P H' G H P. Clears H.
+
+    It follows `predicted_variance`. For Gaussian noise, G is 1 / S and g is the residual over S.
+    """
+    cross, covariance, scale = hypothesis.work[0], hypothesis.covariance, math.sqrt(abs(information))
     clear(hypothesis)
-    if not score < gate**2:
-        return variance
-    scale = 1 / math.sqrt(variance * max(1.0, score / limit**2))
+    for i in range(MOVING):
+        hypothesis.corrections[i] += cross[i] * score
+        hypothesis.expected_corrections[i] += cross[i] ** 2 * max(information, 0.0)
+    for i in range(DELAY):
+        hypothesis.unsettled[i] += cross[i] * score
     for i in range(hypothesis.dimension):
+        hypothesis.state[i] += cross[i] * score
         cross[i] *= scale  # the same factor on both sides keeps P exactly symmetric
     for i in range(hypothesis.dimension):
-        factor = cross[i]
+        factor = math.copysign(1.0, information) * cross[i]
         if factor != 0.0:
-            hypothesis.state[i] += factor * scale * residual
             for j in range(hypothesis.dimension):
                 covariance[i, j] -= factor * cross[j]
-    for i in range(MOVING):
-        hypothesis.corrections[i] += cross[i] * scale * residual
-        hypothesis.expected_corrections[i] += cross[i] ** 2
-    for i in range(DELAY):
-        hypothesis.unsettled[i] += cross[i] * scale * residual
     inject(hypothesis)
-    return variance
 
 
 @inner

@@ -1,9 +1,8 @@
-"""The whole algorithm. `track_round` reads top to bottom: propagate, update, check, report.
-
-docs/filter.md has the equations.
-"""
+"""The whole algorithm, from top to bottom: propagate, update, review, report. See docs/filter.md."""
 
 import math
+
+import numpy as np
 
 from twaa_uwb_localization.compiled import compiled, inner
 from twaa_uwb_localization.estimation import (
@@ -13,64 +12,102 @@ from twaa_uwb_localization.estimation import (
     linearisation,
     mirror,
     multilateration,
-    propagation,
     recovery,
     review,
     slots,
+    timeline,
     updates,
 )
 from twaa_uwb_localization.estimation.integrity import monitor
 from twaa_uwb_localization.estimation.report import place_odometry, report
 from twaa_uwb_localization.estimation.round_geometry import anchors_used, prepare
-from twaa_uwb_localization.estimation.rows import AMBIGUOUS, COASTING, Record, Records
-from twaa_uwb_localization.estimation.state import RADIO
+from twaa_uwb_localization.estimation.rows import AMBIGUOUS, COASTING, EXTERNAL, Record, Records
+from twaa_uwb_localization.estimation.state import FORECAST, RADIO
 from twaa_uwb_localization.geometry import quaternion, yaw
 from twaa_uwb_localization.records import Ints
 
 
 @inner
-def track_round(estimator: Record, anchors: Records, rows: Records, samples: Records, fix: Record) -> int:
+def track_round(estimator: Record, rows: Records, samples: Records, fix: Record) -> int:
     """Take in a round's ranges, and the samples up to them in order of stamp. Returns the samples used."""
-    config, used = estimator.config, 0
-    step = min(max(fix.time - estimator.time, 0.0), config.speed_time)
-    estimator.time = fix.time = max(fix.time, estimator.time)
-    estimator.started &= rows[0].time - estimator.heard_at < config.longest_coast
-    if monitor.has_recovered(estimator):
-        slots.forget_errors(estimator, anchors, rows[0])
-    slots.admit(estimator, anchors, rows)
+    step, used = _begin(estimator, fix), 0
     pooled = slots.pool_if_small(estimator, rows)
     in_use = estimator.pool[:pooled] if pooled else rows
     if anchors_used(in_use) >= 3:
         mirror.keep_plane(estimator, in_use)
-
     for index, row in enumerate(rows):
-        # Propagate each bank, by its own motion model, to the range's stamp.
         if not index or row.time != rows[index - 1].time:
-            used += propagation.take_samples(estimator, samples[used:], row.time)
-            propagation.coast(estimator, estimator.banks[RADIO], row.time)
+            used += timeline.advance(estimator, samples[used:], row.time, False)
+            timeline.coast(estimator, estimator.banks[RADIO], row.time)
             heading.follow_orientation(estimator, row)
         if not index:
-            propagation.decay_biases(estimator)
-            recovery.find_if_lost(estimator, rows, in_use)
+            timeline.decay_biases(estimator)
+            recovery.from_ranges(estimator, in_use)
             linearisation.relinearise(estimator, in_use)
-        # Update every hypothesis with the range, and at the end with the other sensors.
         updates.take_range(estimator, row, len(rows))
-    sighted = updates.take_bearings(estimator, step)
     updates.take_orientation(estimator, rows[-1])
+    _conclude(estimator, in_use, review.has_enough_anchors(estimator, rows), step, fix)
+    return used
+
+
+@inner
+def track_position(estimator: Record, samples: Records, fix: Record) -> int:
+    """Likewise for the last of these samples: another system's position, which lies between rounds."""
+    step, used = _begin(estimator, fix), timeline.advance(estimator, samples, fix.time, False)
+    in_use = estimator.pool[: slots.pool_recent(estimator)]
+    timeline.decay_biases(estimator)
+    linearisation.relinearise(estimator, in_use)
+    _conclude(estimator, in_use, False, step, fix)
+    fix.given_yaw = estimator.given_yaw
+    monitor.apply(estimator, fix)
+    return used
+
+
+@inner
+def _begin(estimator: Record, fix: Record) -> float:
+    """Returns the time since the last fix."""
+    step = min(max(fix.time - estimator.time, 0.0), estimator.config.speed_time)
+    estimator.time = fix.time = max(fix.time, estimator.time)
+    estimator.discredit *= math.exp(-step / estimator.config.hold_time)
+    return step
+
+
+@inner
+def _conclude(estimator: Record, rows: Records, fitted: bool, step: float, fix: Record) -> None:
+    """`rows` stand for the anchors in use. `fitted` says whether they were enough for a position."""
+    sighted = updates.take_bearings(estimator, step)
     updates.take_height_prior(estimator, step)
+    review.banks(estimator, rows, step, sighted)
+    recovery.from_initial_pose(estimator)
+    aiding.choose(estimator, fix.time)
 
-    # Check the hypotheses, the noises and the aiding sensors against the innovations.
-    fitted = review.has_enough_anchors(estimator, rows)
-    review.banks(estimator, in_use, step, sighted)
-    recovery.take_initial_pose(estimator)
-
-    # Report the bank that is believed.
-    estimator.leading = aiding.choose(estimator, estimator.sensors, fix.time)
-    estimator.forecast_is_current = False
-    if estimator.started or estimator.leading != RADIO:
-        bank = estimator.banks[estimator.leading]
-        report(estimator, bank, estimator.sensors, in_use, mirror.last_plane(estimator), fix)
+    fitted |= fix.time < estimator.placed_until
+    estimator.fitted_at = fix.time if fitted else estimator.fitted_at
+    estimator.forecast_is_current, fix.resets = False, estimator.resets
+    lost = (
+        estimator.leading == RADIO
+        and not fitted
+        and rows[0].range != 0
+        and recovery.is_vague(estimator, rows)
+    )
+    if estimator.started and not lost:
+        report(estimator, estimator.banks[estimator.leading], estimator.sensors, rows, fix)
         fix.status = fix.status if fitted or fix.status == AMBIGUOUS else COASTING
+
+
+@inner
+def _solve_round(estimator: Record, anchors: Records, rows: Records, samples: Records, fix: Record) -> int:
+    fix.given_yaw = yaw(quaternion(rows[-1].orientation))
+    prepare(rows, anchors, estimator.body, estimator.config)
+    monitor.screen(estimator, anchors, rows, fix.time)
+    slots.admit(estimator, anchors, rows)
+    if estimator.tracks:
+        used = track_round(estimator, rows, samples, fix)
+    else:
+        multilateration.solve(estimator, rows, fix)
+        used = timeline.advance(estimator, samples, fix.time, False)
+        place_odometry(estimator.sensors, fix, estimator.config)
+    monitor.check(estimator, anchors, rows, fix)
     return used
 
 
@@ -82,31 +119,37 @@ def run(
     ends: Ints,
     samples: Records,
     fixes: Records,
+    forecasts: int,
     settled: float,
-) -> int:
-    """Fill in a fix for each round. Further `fixes` have their stamps, in order, and get forecasts.
+) -> tuple[int, int]:
+    """Fill in a fix for each round, and for each external position that lies in none.
 
-    No range will come from before `settled`, so the samples up to then are used. Returns how many were.
+    The last of the `fixes` are `forecasts`, with their stamps in order. No range will come from before
+    `settled`, so the samples up to then are used. Returns how many samples were used, and fixes made.
     """
-    estimator, used, wanted = estimators[0], 0, len(ends)
-    for index in range(len(ends)):
-        members, fix = rows[ends[index - 1] if index else 0 : ends[index]], fixes[index]
-        fix.end, fix.time, fix.given_yaw = (
-            ends[index],
-            members[0].time,
-            yaw(quaternion(members[-1].orientation)),
-        )
+    estimator, wanted = estimators[0], len(fixes) - forecasts
+    used = made = start = index = 0
+    while True:
+        before = rows[start].time if index < len(ends) else np.nextafter(settled, math.inf)
+        due = used
+        while due < len(samples) and samples[due].time < before and samples[due].kind != EXTERNAL:
+            due += 1
+        external = due < len(samples) and samples[due].time < before
+        if not external and index == len(ends):
+            break
+        fix, members = fixes[made], rows[start : start if external else ends[index]]
+        fix.time = samples[due].time if external else -math.inf
         for row in members:
             fix.time = max(fix.time, row.time)
         wanted += forecast.until(estimator, samples[used:], fixes[wanted:], fix.time)
-        prepare(members, anchors, estimator.body, estimator.config)
-        monitor.screen(estimator, anchors, members, fix.time)
-        if estimator.tracks:
-            used += track_round(estimator, anchors, members, samples[used:], fix)
+        if external:
+            used += track_position(estimator, samples[used : due + 1], fix)
         else:
-            multilateration.solve(estimator, members, fix)
-            used += propagation.take_samples(estimator, samples[used:], fix.time)
-            place_odometry(estimator.sensors, fix, estimator.config)
-        monitor.check(estimator, anchors, members, fix)
+            used += _solve_round(estimator, anchors, members, samples[used:], fix)
+        start, index, made = start + len(members), index + (not external), made + 1
+        fix.end = start
     forecast.until(estimator, samples[used:], fixes[wanted:], math.inf)
-    return used + propagation.settle(estimator, samples[used:], settled)
+    due = timeline.advance(estimator, samples[used:], settled, False)
+    if due and samples[used + due - 1].time > estimator.banks[FORECAST].time:  # which it has not met itself
+        estimator.forecast_is_current = False
+    return used + due, made

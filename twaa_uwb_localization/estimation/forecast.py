@@ -3,13 +3,11 @@
 The banks themselves stay behind, so a range that arrives late still meets the state of its own time.
 """
 
-import math
-
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation import aiding, mirror, propagation, slots
+from twaa_uwb_localization.estimation import aiding, slots, timeline
 from twaa_uwb_localization.estimation.integrity import monitor
 from twaa_uwb_localization.estimation.report import report
-from twaa_uwb_localization.estimation.rows import AMBIGUOUS, COASTING, IMU, ODOMETRY, Record, Records
+from twaa_uwb_localization.estimation.rows import AMBIGUOUS, COASTING, Record, Records
 from twaa_uwb_localization.estimation.state import FORECAST, RADIO
 
 
@@ -19,7 +17,7 @@ def until(estimator: Record, samples: Records, fixes: Records, time: float) -> i
     for index in range(len(fixes)):
         if fixes[index].time >= time:
             return index
-        if estimator.heard_at > -math.inf:
+        if estimator.started:
             _forecast(estimator, samples, fixes[index])
     return len(fixes)
 
@@ -33,10 +31,9 @@ def _forecast(estimator: Record, samples: Records, fix: Record) -> None:
     if not aiding.is_flowing(sensors, ahead.motion, fix.time, config):
         _start(estimator, estimator.banks[RADIO])
         _run_ahead(estimator, samples, fix.time)
-    rows = estimator.pool[: max(slots.pool(estimator, estimator.heard_at - slots.memory(estimator)), 1)]
-    report(estimator, ahead, sensors, rows, mirror.last_plane(estimator), fix)
+    report(estimator, ahead, sensors, estimator.pool[: slots.pool_recent(estimator)], fix)
     fix.given_yaw = estimator.given_yaw
-    if fix.status != AMBIGUOUS and propagation.is_overdue(estimator, fix.time):
+    if fix.status != AMBIGUOUS and timeline.is_overdue(estimator, fix.time):
         fix.status = COASTING
     monitor.apply(estimator, fix)
 
@@ -54,9 +51,9 @@ def _start(estimator: Record, bank: Record) -> None:
 @inner
 def _run_ahead(estimator: Record, samples: Records, time: float) -> None:
     """Move the forecast through the samples that it has not met yet."""
-    ahead, sensors, first, last = estimator.banks[FORECAST], estimator.forecast_sensors, 0, len(samples)
+    ahead, first, last = estimator.banks[FORECAST], 0, len(samples)
     if ahead.motion == RADIO:
-        propagation.coast(estimator, ahead, time)
+        timeline.coast(estimator, ahead, time)
         return
     while first < last:  # in a long gap most samples are behind it
         middle = (first + last) // 2
@@ -65,8 +62,4 @@ def _run_ahead(estimator: Record, samples: Records, time: float) -> None:
             if samples[middle].time < ahead.time - estimator.config.longest_coast
             else (first, middle)
         )
-    for sample in samples[first:]:
-        if sample.time > time:
-            break
-        if sample.kind in (IMU, ODOMETRY):
-            propagation.drive(estimator, estimator.banks[FORECAST:], sensors, sample)
+    timeline.advance(estimator, samples[first:], time, True)

@@ -5,12 +5,12 @@ import math
 from twaa_uwb_localization.compiled import inner
 from twaa_uwb_localization.estimation import ekf, mirror
 from twaa_uwb_localization.estimation.rows import Record
+from twaa_uwb_localization.estimation.sensors import nlos
 from twaa_uwb_localization.estimation.state import (
     BY_DISTANCE,
     BY_ELEVATION,
     HEADINGS,
     HEIGHT,
-    INERTIAL,
     MOVING,
     POSITION,
     RADIO,
@@ -19,35 +19,69 @@ from twaa_uwb_localization.estimation.state import (
     attitude,
     block,
     heading,
+    horizontal_variance,
     leader,
     set_block,
     store,
 )
-from twaa_uwb_localization.geometry import dot, plus, vector, with_yaw, wrapped
+from twaa_uwb_localization.geometry import dot, minus, plus, unit, vector, with_yaw, wrapped
 
 
 @inner
-def weigh(bank: Record, informative: bool, step: float, body: Record, config: Record) -> float:
-    """Take in the round's likelihoods, and choose the leader. Returns the bank's own log likelihood."""
-    likelihood, heaviest, least = -math.inf, 0, -math.inf
-    if bank.motion == INERTIAL:  # an IMU shows its heading slowly, so a sudden preference is multipath
-        for hypothesis in bank.hypotheses[: bank.count]:
-            least = max(least, hypothesis.log_likelihood - config.heading_rate * step / config.temper)
-    for index in range(bank.count):
-        hypothesis = bank.hypotheses[index]
-        likelihood = max(likelihood, hypothesis.log_weight + hypothesis.log_likelihood)
-        hypothesis.log_likelihood = max(hypothesis.log_likelihood, least)
-        hypothesis.log_likelihood -= 2 * _keep_within(hypothesis, HEIGHT, body.low[2], body.high[2])
+def evidence(hypothesis: Record, other: Record, span: float, config: Record) -> float:
+    """What the latest measurement says for one estimate against another. `span` is the time it speaks for.
+
+    Errors last, so an anchor can say only so much in a second. If an obstacle would excuse the loser, it
+    says no more than that the obstacle is still there.
+    """
+    ratio = hypothesis.log_likelihood - other.log_likelihood
+    loser = other if ratio > 0 else hypothesis
+    lasting = config.obstacle_cost * (1 - nlos.memory(span, unit(block(loser, VELOCITY))[1], config))
+    most = min(config.anchor_evidence * span, config.most_evidence)
+    most += loser.excuse * (min(lasting, most) - most)
+    return min(max(ratio, -most), most)
+
+
+@inner
+def weigh(estimator: Record, bank: Record, informative: bool, step: float) -> float:
+    """Take in the round's evidence. Returns by how much the best hypothesis has beaten the leader."""
+    body, config, gained = estimator.body, estimator.config, -math.inf
+    for hypothesis in bank.hypotheses[: bank.count]:
+        gained = max(gained, hypothesis.log_weight + hypothesis.evidence)
+        found = hypothesis.evidence - 2 * _keep_within(hypothesis, HEIGHT, body.low[2], body.high[2])
         _keep_within(hypothesis, BY_DISTANCE, config.least_by_distance, math.inf)
-        hypothesis.log_weight += config.temper * informative * hypothesis.log_likelihood
-        hypothesis.log_likelihood = 0.0
-        heaviest = index if hypothesis.log_weight > bank.hypotheses[heaviest].log_weight else heaviest
+        hypothesis.log_weight += config.temper * informative * found
+        hypothesis.evidence = 0.0
+        if hypothesis.branch != leader(bank).branch:
+            hypothesis.log_weight -= config.leak * min(step, 1.0)
+    elect(estimator, bank)
+    return gained
+
+
+@inner
+def elect(estimator: Record, bank: Record) -> None:
+    """The one rule: whichever hypothesis leads clearly takes over."""
+    heaviest = 0
+    for index in range(bank.count):
+        heaviest = (
+            index if bank.hypotheses[index].log_weight > bank.hypotheses[heaviest].log_weight else heaviest
+        )
     most = bank.hypotheses[heaviest].log_weight
     for hypothesis in bank.hypotheses[: bank.count]:
         hypothesis.log_weight -= most
-    if leader(bank).log_weight < -config.overtake_odds:
+    if leader(bank).log_weight < -estimator.config.overtake_odds:
+        if bank.motion == estimator.leading and estimator.started:
+            count_takeover(estimator, leader(bank), bank.hypotheses[heaviest])
+        if leader(bank).branch != bank.hypotheses[heaviest].branch:
+            bank.has_image, bank.mirror_due = False, bank.time
+            estimator.surprise = estimator.discredit = 0.0
         bank.leader = heaviest
-    return likelihood
+
+
+@inner
+def count_takeover(estimator: Record, old: Record, new: Record) -> None:
+    """One that leaves the body where it was concerns no consumer."""
+    estimator.resets += unit(minus(block(new, POSITION), block(old, POSITION)))[1] > estimator.config.jitter
 
 
 @inner
@@ -67,7 +101,9 @@ def _keep_within(hypothesis: Record, bounded: int, low: float, high: float) -> f
 
 @inner
 def is_across(hypothesis: Record, other: Record, plane: mirror.Plane) -> bool:
-    return mirror.side(block(hypothesis, POSITION), plane) * mirror.side(block(other, POSITION), plane) < 0
+    """Whether it is the other's mirror image."""
+    sides = mirror.side(block(hypothesis, POSITION), plane) * mirror.side(block(other, POSITION), plane)
+    return sides < 0 and hypothesis.branch == other.branch
 
 
 @inner
@@ -121,7 +157,12 @@ def _merge(bank: Record, index: int, plane: mirror.Plane, sides: bool) -> bool:
             continue
         apart = wrapped(heading(hypothesis) - heading(other))
         alike = apart**2 < min(hypothesis.covariance[YAW, YAW], other.covariance[YAW, YAW])
-        if (alike or bank.motion == RADIO) and not (sides and is_across(hypothesis, other, plane)):
+        if hypothesis.branch != other.branch:
+            x, y, z = minus(block(hypothesis, POSITION), block(other, POSITION))
+            spread = min(horizontal_variance(hypothesis), horizontal_variance(other))
+            if x * x + y * y < spread and z * z < 4 * other.covariance[2, 2] + 1e-6 and place == bank.leader:
+                return True
+        elif (alike or bank.motion == RADIO) and not (sides and is_across(hypothesis, other, plane)):
             other.log_weight = max(other.log_weight, hypothesis.log_weight)
             return True
     return False
@@ -133,8 +174,10 @@ def _add_images(bank: Record, plane: mirror.Plane) -> None:
     if count > HEADINGS:
         return
     for index in range(count):
-        bank.hypotheses[count + index] = bank.hypotheses[index]
-        image = bank.hypotheses[count + index]
+        if bank.hypotheses[index].branch != leader(bank).branch:
+            continue
+        bank.hypotheses[bank.count] = bank.hypotheses[index]
+        image, bank.count = bank.hypotheses[bank.count], bank.count + 1
         image.log_weight -= bank.side_odds
         velocity = block(image, VELOCITY)
         set_block(image, POSITION, mirror.reflected(block(image, POSITION), plane))
@@ -150,4 +193,4 @@ def _add_images(bank: Record, plane: mirror.Plane) -> None:
             ekf.set_column(image, POSITION, POSITION + axis, normal, -2 * normal[axis])
             ekf.set_column(image, VELOCITY, VELOCITY + axis, normal, -2 * normal[axis])
         ekf.propagate(image, MOVING)
-    bank.count, bank.has_image = 2 * count, True
+    bank.has_image = True

@@ -38,8 +38,12 @@ def place(estimate: Estimate) -> Vector:
 def set_noises(rows: Records, time: float, config: Record) -> None:
     """With no filter to hold them, all of a range's errors are its noise, and so is the motion since."""
     for row in rows:
-        radio = config.range_sigma**2 + bias_sigma(row, config) ** 2 + anchor_sigma(row, config) ** 2 / 4
-        row.noise = path_count(row) * radio + (config.start_speed * (time - row.time) / 2) ** 2
+        radio = (
+            (row.coarseness * config.range_sigma) ** 2
+            + bias_sigma(row, config) ** 2
+            + anchor_sigma(row, config) ** 2 / 4
+        )
+        row.weight = 1 / (path_count(row) * radio + (config.start_speed * (time - row.time) / 2) ** 2)
 
 
 @inner
@@ -174,7 +178,7 @@ def _linearise(rows: Records, at: Estimate, free_yaw: bool, estimator: Record) -
     system, config = estimator.system, estimator.config
     _clear(system)
     cost, farthest = 0.0, 1.0
-    for i, sigma in ((4, common_sigma(rows[0], config)), (5, scale_sigma(rows, config))):
+    for i, sigma in ((4, common_sigma(rows[0], config) * rows[0].coarseness), (5, scale_sigma(rows, config))):
         system[i, i], system[i, SOLUTION] = sigma**-2.0, -at[i] / sigma**2
         cost += (at[i] / sigma) ** 2
     for row in rows:
@@ -183,8 +187,8 @@ def _linearise(rows: Records, at: Estimate, free_yaw: bool, estimator: Record) -
         row.residual = row.range + row.correction - distance * stretch - common * at[4]
         if not row.rejected:
             x, y, z = stretch * away[0], stretch * away[1], stretch * away[2]
-            _accumulate(system, (x, y, z, free_yaw * swing, common, distance), row.residual, 1 / row.noise)
-            cost += row.residual**2 / row.noise
+            _accumulate(system, (x, y, z, free_yaw * swing, common, distance), row.residual, row.weight)
+            cost += row.residual**2 * row.weight
             farthest = max(farthest, distance if common else config.absurd)
     for i in range(4):  # keeps a singular geometry finite: no error exceeds the ranges themselves
         system[i, i] += 1 / farthest**2

@@ -12,7 +12,7 @@ disagreement with each other teaches the offsets.
 import math
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation import ekf, mirror
+from twaa_uwb_localization.estimation import ekf
 from twaa_uwb_localization.estimation.round_geometry import path_count
 from twaa_uwb_localization.estimation.rows import Record, Records
 from twaa_uwb_localization.estimation.sensors.range import sight
@@ -42,7 +42,6 @@ from twaa_uwb_localization.geometry import (
     plus,
     quaternion,
     rotated,
-    scaled,
     vector,
 )
 
@@ -53,16 +52,15 @@ RIDGE = 3e-4  # keeps the shifts finite in the anchors' plane
 def relinearise(estimator: Record, rows: Records) -> None:
     config = estimator.config
     for bank in estimator.banks[:FORECAST]:
-        carry = config.carry if bank.motion == RADIO else 0.0  # a measured motion may teach the offsets
+        carry = bank.motion == RADIO  # a measured motion may teach the offsets
         for hypothesis in bank.hypotheses[: bank.count]:
             _follow(hypothesis, rows, carry, estimator.body, config)
-            _lift(hypothesis, mirror.last_plane(estimator), config)
             if bank.motion != RADIO:
                 _carry_delay(hypothesis, bank.motion, estimator.body, config)
 
 
 @inner
-def _follow(hypothesis: Record, rows: Records, carry: float, body: Record, config: Record) -> None:
+def _follow(hypothesis: Record, rows: Records, carry: bool, body: Record, config: Record) -> None:
     """Move the point to the estimate, unless the body stands. `rows` stand for the anchors in use."""
     here, before = block(hypothesis, POSITION), vector(hypothesis.linearised_at)
     x, y, z = minus(here, before)
@@ -77,8 +75,8 @@ def _follow(hypothesis: Record, rows: Records, carry: float, body: Record, confi
         return
     store(hypothesis.linearised_at, here)
     if carry and config.learn_offsets:
-        _add_shifts(hypothesis, rows, before, carry, body)
-        _add_shifts(hypothesis, rows, here, -carry, body)
+        _add_shifts(hypothesis, rows, before, 1.0, body)
+        _add_shifts(hypothesis, rows, here, -1.0, body)
         ekf.propagate(hypothesis, hypothesis.dimension)
 
 
@@ -97,15 +95,6 @@ def _carry_delay(hypothesis: Record, motion: int, body: Record, config: Record) 
     ekf.propagate(hypothesis, DELAY + 1)
     for state in range(DELAY):
         change[state] = 0.0
-
-
-@inner
-def _lift(hypothesis: Record, plane: mirror.Plane, config: Record) -> None:
-    """Keep the point out of the anchors' plane, where no range could move the estimate across it."""
-    side = mirror.side(block(hypothesis, POSITION), plane)
-    held = mirror.side(vector(hypothesis.linearised_at), plane)
-    lifted = math.copysign(max(abs(held), config.least_lift), side) if plane.thickness < config.thin else held
-    store(hypothesis.lift, scaled(plane.normal, lifted - held))
 
 
 @inner

@@ -62,8 +62,10 @@ def keep_plane(estimator: Record, rows: Records) -> None:
 
 @inner
 def last_plane(estimator: Record) -> Plane:
-    kept = estimator.plane
-    return Plane(vector(kept.point), vector(kept.normal), kept.thickness, kept.is_line)
+    """A position from another system leaves no doubt about the side."""
+    kept, settled = estimator.plane, estimator.time < estimator.placed_until
+    thickness = math.inf if settled else kept.thickness
+    return Plane(vector(kept.point), vector(kept.normal), thickness, kept.is_line and not settled)
 
 
 @inner

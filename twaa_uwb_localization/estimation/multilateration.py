@@ -6,7 +6,7 @@ It is least squares, with outliers dropped one by one.
 import math
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation import mirror
+from twaa_uwb_localization.estimation import mirror, slots
 from twaa_uwb_localization.estimation.integrity import monitor, status
 from twaa_uwb_localization.estimation.least_squares import INVERSE, Estimate, eliminate, fit, set_noises
 from twaa_uwb_localization.estimation.round_geometry import (
@@ -17,14 +17,18 @@ from twaa_uwb_localization.estimation.round_geometry import (
     ranges_used,
 )
 from twaa_uwb_localization.estimation.rows import IN_SITE, NO_FIX, Record, Records
+from twaa_uwb_localization.estimation.sensors import nlos
 from twaa_uwb_localization.estimation.sensors.range import pattern_sigma
 from twaa_uwb_localization.estimation.state import store
-from twaa_uwb_localization.geometry import quaternion, with_yaw, wrapped, yaw
+from twaa_uwb_localization.geometry import Vector, quaternion, with_yaw, wrapped, yaw
 
 
 @inner
 def solve(estimator: Record, rows: Records, fix: Record) -> None:
-    """Fill in `fix`, and mark the rows' residuals and outliers. The rows must be prepared."""
+    """Fill in `fix`, and mark the rows' residuals and outliers. The rows must be prepared.
+
+    A fit that is not credible is no fix, but a running filter gets its position all the same, to try.
+    """
     body, config, system, given = estimator.body, estimator.config, estimator.system, rows[-1]
     fix.status = NO_FIX
     if anchors_used(rows) < anchors_needed(body):
@@ -33,22 +37,27 @@ def solve(estimator: Record, rows: Records, fix: Record) -> None:
     angle = yaw(quaternion(given.orientation)) if given.orientation_status == IN_SITE else math.nan
     free_yaw = math.isnan(angle) and baseline(rows) > config.least_baseline
     offered = ranges_used(rows)
-    fewest = offered - offered // 3
-    while True:
-        best, cost, image, image_cost = fit(rows, angle, free_yaw, estimator)
-        kept = ranges_used(rows)
-        if kept == fewest or not cost > config.outlier_cost:
-            break
-        if not _drop_outlier(rows, angle, free_yaw, cost, estimator):
-            fewest = kept  # fit once more, to undo the trials
-
-    if not _is_credible(rows, best, offered, estimator):
+    best, cost, image, image_cost = _fit_without_outliers(rows, angle, free_yaw, estimator)
+    kept = ranges_used(rows)
+    for row in rows[: 0 if estimator.started else len(rows)]:
+        if not row.unusable and (row.time > fix.time - config.round_timeout or not estimator.tracks):
+            slots.learn_noise(estimator, row, row.residual, row.noise * max(_spare(rows, body), 1) / kept)
+    credible, misfit = _is_credible(rows, best, offered, estimator), cost
+    if not (credible or estimator.started):
         return
+    for _ in range(int(config.polishes) if cost > config.outlier_cost else 0):
+        set_noises(rows, fix.time, config)
+        for row in rows:
+            if not row.rejected and row.residual != 0:
+                row.weight *= min(
+                    max(_judge(row, 2.0, config).score / (row.residual * row.weight / 2), 0.02), 1.0
+                )
+        best, cost, image, image_cost = fit(rows, angle, free_yaw, estimator)
     if not estimator.tracks:
         monitor.note_offsets(estimator.monitor, best[4], best[5], config)
     eliminate(system, system.shape[1])
     # The residuals may show more noise than assumed, and a dropped range may have been the wrong one.
-    scale = max(1.0, (cost + 2 + config.outlier_cost * (offered - kept)) / (offered - 1))
+    scale = max(1.0, (misfit + 2 + config.outlier_cost * (offered - kept)) / (offered - 1))
     for i in range(3):
         fix.position[i] = best[i]
         for j in range(3):
@@ -64,6 +73,14 @@ def solve(estimator: Record, rows: Records, fix: Record) -> None:
     probability = 1 / (1 + math.exp(min((image_cost - cost) / (2 * scale), 50.0)))
     plane = mirror.anchor_plane(rows, body, config)
     status.conclude(fix, rows, plane, image, probability, scale, math.isnan(fix.yaw), estimator)
+    fix.status = fix.status if credible else NO_FIX
+
+
+@inner
+def _judge(row: Record, spread: float, config: Record) -> nlos.Verdict:
+    """A round alone knows nothing of which links are blocked."""
+    priors = config.blocked_share, config.blocked_share * (row.reference >= 0), config.nonsense_share
+    return nlos.judge(row.residual, spread / row.weight, nlos.usual_excess(row, config), priors, 1.0)
 
 
 @inner
@@ -79,17 +96,55 @@ def _is_credible(rows: Records, best: Estimate, offered: int, estimator: Record)
     for row in rows:
         if not row.rejected:
             squares += row.residual**2
-            allowed += config.worst_rms**2 + row.noise + (config.worst_scale * row.range / 3) ** 2
+            allowed += (
+                (row.coarseness * config.worst_rms) ** 2
+                + 1 / row.weight
+                + (config.worst_scale * row.range / 3) ** 2
+            )
         elif row.range > 0 and row.reference < 0:
-            strange |= row.residual < 0 or config.detour < row.residual < config.absurd
+            strange |= row.residual < 0 or config.detour < row.residual / row.coarseness < config.absurd
     unchecked = _spare(rows, estimator.body) < min(offered - ranges_used(rows), 2)
-    plausible = abs(best[4]) < config.worst_offset and abs(best[5]) < config.worst_scale
+    plausible = abs(best[4]) < rows[0].coarseness * config.worst_offset and abs(best[5]) < config.worst_scale
     return plausible and squares < allowed and not (strange and unchecked)
 
 
 @inner
-def _drop_outlier(rows: Records, angle: float, free_yaw: bool, cost: float, estimator: Record) -> bool:
-    """Reject the range whose absence helps most, if it helps enough."""
+def _fit_without_outliers(
+    rows: Records, angle: float, free_yaw: bool, estimator: Record
+) -> tuple[Estimate, float, Vector, float]:
+    """Drop ranges, up to half of them, while that saves more than the mixture says that they cost.
+
+    Several blocked paths mask each other. So where the fit is far off, the longest is dropped on trial.
+    """
+    config, fewest = estimator.config, (ranges_used(rows) + 1) // 2
+    before, trials, searching = math.inf, 0, True
+    while True:
+        result = fit(rows, angle, free_yaw, estimator)
+        cost, kept = result[1], ranges_used(rows)
+        if not searching or not (trials or (kept > fewest and cost > config.outlier_cost)):
+            return result
+        before, longest = before if trials else cost, -1
+        for i in range(len(rows)):
+            if not rows[i].rejected and (longest < 0 or rows[i].residual > rows[longest].residual):
+                longest = i
+        culprit, least, price = _worst(rows, angle, free_yaw, estimator)
+        spare = _spare(rows, estimator.body) - 1
+        needed = max(price, config.outlier_cost) + trials * config.outlier_cost
+        pays = before - least > needed * (max(1.0, least / (2 * spare)) if spare > 0 else 4.0)
+        tries = not pays and cost > 4 * config.outlier_cost and spare > 1 and kept > fewest + 1
+        if tries:
+            rows[longest].rejected = rows[longest].on_trial = True
+            trials += 1
+            continue
+        for row in rows[: len(rows) if trials else 0]:
+            row.rejected, row.on_trial = row.rejected and (pays or not row.on_trial), False
+        rows[culprit].rejected |= pays
+        trials, searching = 0, pays
+
+
+@inner
+def _worst(rows: Records, angle: float, free_yaw: bool, estimator: Record) -> tuple[int, float, float]:
+    """The range whose absence helps most, the chi-square without it, and what it costs as an outlier."""
     config, kept = estimator.config, ranges_used(rows)
     first = second = -1
     for i in range(len(rows)):
@@ -99,7 +154,7 @@ def _drop_outlier(rows: Records, angle: float, free_yaw: bool, cost: float, esti
             first, second = i, first
         elif second < 0 or abs(rows[i].residual) > abs(rows[second].residual):
             second = i
-    culprit, least = 0, math.inf
+    culprit, least, price = 0, math.inf, 0.0
     for i in range(len(rows)):
         # Among few ranges an outlier drags the fit so far that any of them may be the one.
         if rows[i].rejected or (kept > 8 and i != first and i != second):
@@ -107,11 +162,8 @@ def _drop_outlier(rows: Records, angle: float, free_yaw: bool, cost: float, esti
         rows[i].rejected = True
         if anchors_used(rows) >= 3:
             remaining = fit(rows, angle, free_yaw, estimator)[1]
-            remaining += config.short_cost * (rows[i].residual < 0 and rows[i].reference < 0)
-            if remaining < least:
-                culprit, least = i, remaining
+            own = -2 * _judge(rows[i], 1.0, config).log_likelihood - math.log(2 * math.pi / rows[i].weight)
+            if remaining + own < least + price:
+                culprit, least, price = i, remaining, own
         rows[i].rejected = False
-    spare = _spare(rows, estimator.body) - 1
-    needed = config.outlier_cost * (max(1.0, least / (2 * spare)) if spare > 0 else 4.0)
-    rows[culprit].rejected |= cost - least > needed
-    return cost - least > needed
+    return culprit, least, price

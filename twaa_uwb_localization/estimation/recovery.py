@@ -1,19 +1,28 @@
-"""Starting the filter from a least-squares fix: at first, and whenever the radios have lost the body."""
+"""Challengers for the radios' estimate: a least-squares fix, another system's position, an initial pose.
+
+None replaces the estimate. Each enters at stated odds, and `hypotheses.elect` decides. It enters in the lead
+only where there is no estimate worth the name: at first, and after a long silence.
+"""
 
 import math
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation import aiding, ekf, heading, mirror, multilateration
+from twaa_uwb_localization.estimation import aiding, ekf, heading, hypotheses, mirror, multilateration, slots
+from twaa_uwb_localization.estimation.integrity.travel import mean_arm
 from twaa_uwb_localization.estimation.round_geometry import anchors_needed, anchors_used, baseline, mean_mount
 from twaa_uwb_localization.estimation.rows import AMBIGUOUS, IN_SITE, NO_FIX, Record, Records
-from twaa_uwb_localization.estimation.sensors.range import scale_sigma
+from twaa_uwb_localization.estimation.sensors import position
+from twaa_uwb_localization.estimation.sensors.range import scale_sigma, sight
 from twaa_uwb_localization.estimation.state import (
+    HEIGHT,
     INERTIAL,
     POSITION,
     RADIO,
     VELOCITY,
     WHEELS,
+    YAW_RATE,
     block,
+    horizontal_variance,
     leader,
     store,
 )
@@ -21,133 +30,141 @@ from twaa_uwb_localization.geometry import Vector, minus, plus, turned, vector
 
 
 @inner
-def find_if_lost(estimator: Record, rows: Records, in_use: Records) -> None:
-    if _needs_fix(estimator, in_use):
-        estimator.first_fix.time = estimator.time
-        multilateration.solve(estimator, in_use, estimator.first_fix)
-        _take_fix(estimator, rows, in_use, estimator.first_fix)
-
-
-@inner
-def _needs_fix(estimator: Record, rows: Records) -> bool:
-    """At first, after a gap, when the ranges disagree with the estimate, and for a yaw from the tags."""
-    body, count = estimator.body, anchors_used(rows)
-    if count < anchors_needed(body) or (count < min(3, body.anchors) and not estimator.cycle):
-        return False
-    wants_yaw = not leader(estimator.banks[RADIO]).heading_known and body.links > 0
-    return (
-        not estimator.started
-        or _is_doubtful(estimator)
-        or (wants_yaw and baseline(rows) > estimator.config.least_baseline)
+def from_ranges(estimator: Record, rows: Records) -> None:
+    """Solve the `rows` in use by least squares if the estimate is in doubt, or lacks a yaw that they show."""
+    body, config, fix, radio = estimator.body, estimator.config, estimator.first_fix, estimator.banks[RADIO]
+    count, best = anchors_used(rows), leader(radio)
+    early = count < min(3, body.anchors) and estimator.listened < config.longest_coast
+    coasted = estimator.time - estimator.fitted_at > config.longest_gap + min(
+        estimator.cycle, config.longest_coast
     )
-
-
-@inner
-def _is_doubtful(estimator: Record) -> bool:
-    coasted = estimator.time - estimator.fitted_at > estimator.config.longest_gap + estimator.cycle
-    return coasted or estimator.misfit > estimator.config.misfit_share
-
-
-@inner
-def _take_fix(estimator: Record, rows: Records, judged: Records, fix: Record) -> None:
-    """Take what is needed of a least-squares fix on the `judged` ranges."""
-    if fix.status == NO_FIX:
+    lost = not estimator.started or (coasted and is_vague(estimator, rows))
+    surprised = estimator.surprise > config.most_surprise or estimator.monitor.refuted
+    doubted = surprised and estimator.time >= estimator.challenge_due and not _is_challenged(radio)
+    wants_yaw = not best.heading_known and body.links > 0 and baseline(rows) > config.least_baseline
+    if count < anchors_needed(body) or early or not (lost or doubted or wants_yaw):
         return
-    best, mount = leader(estimator.banks[RADIO]), mean_mount(judged)
-    tags = vector(fix.position)
-    if not math.isnan(fix.yaw):
-        arm = (0.0, 0.0, 0.0)
-        for row in judged:
-            arm = plus(arm, (row.arm[0], row.arm[1], 0.0), 1 / len(judged))
-        tags = plus(tags, turned(arm, fix.yaw), 1.0)
-    elsewhere = _is_elsewhere(minus(minus(tags, heading.level_arm(best, mount)), block(best, POSITION)), fix)
-    lost = not estimator.started or (_is_doubtful(estimator) and elsewhere)
-    if (
-        estimator.orientation_status != IN_SITE
-        and not math.isnan(fix.yaw)
-        and (lost or not best.heading_known)
-    ):
+    fix.time, estimator.challenge_due = estimator.time, estimator.time + config.round_timeout
+    multilateration.solve(estimator, rows, fix)
+    credible, mount = fix.status != NO_FIX, mean_mount(rows)
+    has_yaw = estimator.orientation_status != IN_SITE and not math.isnan(fix.yaw)
+    if credible and has_yaw and wants_yaw:
         heading.restart(estimator, mount, fix.yaw, 4 * fix.yaw_sigma**2)
-    if lost:
-        mirror.keep_plane(estimator, judged)
-        estimator.body.scale_sigma = estimator.body.scale_sigma or scale_sigma(judged, estimator.config)
-        _restart(estimator, minus(tags, heading.level_arm(best, mount)), fix)
-        for row in rows:
-            for other in judged:
-                same = other.anchor == row.anchor and other.tag == row.tag and other.time == row.time
-                row.rejected |= other.rejected and same
-
-
-@inner
-def _is_elsewhere(apart: Vector, fix: Record) -> bool:
-    """Also judged on the level alone, since an ambiguous height would hide any jump."""
-    x, y, z = apart
     level = fix.covariance[0, 0] + fix.covariance[1, 1]
-    return x * x + y * y + z * z > 4 * (level + fix.covariance[2, 2]) or x * x + y * y > 9 * level
+    leads = credible and lost and (horizontal_variance(best) > 4 * level or not estimator.started)
+    if leads or (doubted and estimator.started and math.isfinite(level)):
+        origin = minus(
+            plus(vector(fix.position), mean_arm(rows, fix.yaw), 1.0), heading.level_arm(best, mount)
+        )
+        most = 1.0 if fix.status == AMBIGUOUS else math.inf
+        spread = (
+            min(fix.covariance[0, 0], most),
+            min(fix.covariance[1, 1], most),
+            min(fix.covariance[2, 2], 1.0),
+        )
+        least = config.start_sigma**2
+        wide = plus((least, least, least), spread, 2.0)  # as these ranges are about to count again
+        rival = _enter(estimator, math.inf if leads else -config.restart_odds, origin, wide)
+        slots.adopt_verdicts(estimator, rival, rows, not leads)
+        if has_yaw and not wants_yaw:
+            heading.set_heading(rival, mount, fix.yaw, 4 * fix.yaw_sigma**2)
+            rival.covariance[YAW_RATE, YAW_RATE] = not estimator.orientation_status
+    if leads:
+        mirror.keep_plane(estimator, rows)
+        radio.side_odds = 0.0 if fix.status == AMBIGUOUS else -math.log(config.mirror_probability)
+    if estimator.started and not body.scale_sigma:
+        body.scale_sigma = scale_sigma(rows, config)
+    for row in rows:  # what least squares took for outliers, the hypotheses judge for themselves
+        row.rejected = row.unusable
 
 
 @inner
-def _restart(estimator: Record, origin: Vector, fix: Record) -> None:
-    """Forget the motion but not the offsets."""
-    bank, body, config = estimator.banks[RADIO], estimator.body, estimator.config
-    bank.hypotheses[0] = leader(bank)
-    bank.count, bank.leader, bank.has_image, bank.mirror_due = 1, 0, False, bank.time
-    bank.side_odds = 0.0 if fix.status == AMBIGUOUS else -math.log(config.mirror_probability)
-    hypothesis = bank.hypotheses[0]
-    for axis in range(3):
-        free = min(body.high[2] - body.low[2], 1.0) ** 2 if axis == 2 else 1.0
-        spread = min(fix.covariance[axis, axis], 1.0 if axis == 2 or fix.status == AMBIGUOUS else math.inf)
-        speed = config.start_climb if axis == 2 else config.start_speed
-        ekf.reset(hypothesis, POSITION + axis, origin[axis], free * (config.start_sigma**2 + 2 * spread))
-        ekf.reset(hypothesis, VELOCITY + axis, 0.0, free * speed**2)
-    store(hypothesis.log_noise_scale, (0.0, 0.0, 0.0))
-    store(hypothesis.linearised_at, origin)
-    hypothesis.log_weight, hypothesis.under_way, hypothesis.fresh = 0.0, False, True
-    estimator.started, estimator.misfit = True, 0.0
-    estimator.fitted_at = estimator.heard_at = estimator.time
+def from_position(estimator: Record, sample: Record) -> None:
+    """For a position that the estimate did not expect."""
+    radio, config = estimator.banks[RADIO], estimator.config
+    if not _is_challenged(radio):
+        variance, (x, y, z) = 4 * position.sigma(sample, config) ** 2, vector(sample.position)
+        origin = x, y, leader(radio).state[HEIGHT] if math.isnan(z) else z
+        wide = variance, variance, config.start_sigma**2 if math.isnan(z) else variance
+        _enter(estimator, -config.restart_odds if estimator.started else math.inf, origin, wide)
 
 
 @inner
-def take_initial_pose(estimator: Record) -> None:
-    """Its yaw becomes the favourite heading. Its position stands in for the radios, or picks their side."""
+def from_initial_pose(estimator: Record) -> None:
+    """Its place counts for the hypotheses near it, or becomes one. Its yaw is the favourite heading."""
     hint, radio, config = estimator.hint, estimator.banks[RADIO], estimator.config
-    if math.isnan(hint.time) or estimator.heard_at == -math.inf:
+    if math.isnan(hint.time) or not estimator.started:
         return
-    mount, aided, best = vector(estimator.body.mounts[0]), False, leader(radio)
-    unheard, hint.time = (
-        hint.time - estimator.heard_at > config.longest_gap or not estimator.started,
-        math.nan,
-    )
-    if unheard:
-        origin = vector(hint.position)
-        if estimator.orientation_status != IN_SITE:  # a new heading will turn the body about its tag
-            origin = minus(plus(origin, turned(mount, hint.angle), 1.0), heading.level_arm(best, mount))
-        for axis in range(2):
-            ekf.reset(best, POSITION + axis, origin[axis], config.start_sigma**2 / 4)
-            ekf.reset(best, VELOCITY + axis, 0.0, config.start_speed**2)
-        store(best.linearised_at, block(best, POSITION))
-    for index in range(0 if unheard else radio.count):  # a click on a map says nothing of the height
-        if _level_distance(radio.hypotheses[index], hint) < _level_distance(best, hint) - config.carried:
-            radio.leader = index
+    unheard, hint.time = hint.time - estimator.heard_at > config.longest_gap, math.nan
+    mount, aided, origin = vector(estimator.body.mounts[0]), False, vector(hint.position)
+    if estimator.orientation_status != IN_SITE:  # a new heading will turn the body about its tag
+        origin = minus(plus(origin, turned(mount, hint.angle), 1.0), heading.level_arm(leader(radio), mount))
+    nearest = math.inf
     for hypothesis in radio.hypotheses[: radio.count]:
-        further = _level_distance(hypothesis, hint) > _level_distance(leader(radio), hint) + config.carried
-        if further:
-            hypothesis.log_weight, leader(radio).log_weight = -config.mirror_odds, 0.0
-            radio.side_odds = config.mirror_odds
+        nearest = min(nearest, _level_distance(hypothesis, origin))
+    for hypothesis in radio.hypotheses[: radio.count]:
+        if _level_distance(hypothesis, origin) > nearest + config.carried:
+            hypothesis.log_weight -= 2 * config.prune_odds
+    hypotheses.elect(estimator, radio)
+    if unheard or nearest > config.start_sigma:  # a click on a map says nothing of the height
+        best, level = leader(radio), config.start_sigma**2 / 4
+        origin, wide = (
+            (origin[0], origin[1], best.state[HEIGHT]),
+            (level, level, best.covariance[HEIGHT, HEIGHT]),
+        )
+        _enter(estimator, math.inf if unheard else -config.restart_odds / 2, origin, wide)
     if estimator.orientation_status == IN_SITE:
         return
     for motion in range(WHEELS, INERTIAL + 1):
         bank = estimator.banks[motion]
         if aiding.is_usable(estimator.sensors, motion, radio.time, config):
             aiding.seed(estimator, bank, mount, hint.angle, hint.sigma**2)
-            aided, bank.trusted, bank.failures = True, True, 0
+            aided, bank.trusted, bank.failures, bank.evidence = True, True, 0, 0.0
     if not aided:  # with nothing that could overrule it, the radio-only bank takes it last
         heading.restart(estimator, mount, hint.angle, hint.sigma**2)
         estimator.yaw_seen_at = estimator.time
 
 
 @inner
-def _level_distance(hypothesis: Record, hint: Record) -> float:
-    return math.hypot(
-        hypothesis.state[POSITION] - hint.position[0], hypothesis.state[POSITION + 1] - hint.position[1]
-    )
+def is_vague(estimator: Record, rows: Records) -> bool:
+    """Whether the radios' estimate is so uncertain that the ranges' spheres curve within it."""
+    best, distance = leader(estimator.banks[RADIO]), 0.0
+    for row in rows:
+        distance += sight(block(best, POSITION), row.paths[0])[1] / len(rows)
+    return horizontal_variance(best) > estimator.config.most_curvature * rows[0].coarseness * distance
+
+
+@inner
+def _is_challenged(bank: Record) -> bool:
+    found = False
+    for hypothesis in bank.hypotheses[: bank.count]:
+        found |= hypothesis.branch != leader(bank).branch
+    return found
+
+
+@inner
+def _enter(estimator: Record, odds: float, origin: Vector, variances: Vector) -> Record:
+    """A copy of the radios' leader that is somewhere else, and has forgotten its motion."""
+    bank, body, config = estimator.banks[RADIO], estimator.body, estimator.config
+    index = min(bank.count, len(bank.hypotheses) - 1)
+    bank.hypotheses[index] = leader(bank)
+    rival, bank.count, estimator.branches = bank.hypotheses[index], index + 1, estimator.branches + 1
+    rival.branch, rival.under_way, rival.fresh = estimator.branches, False, True
+    rival.log_weight += min(odds, 4 * config.prune_odds)
+    for axis in range(3):
+        room = body.high[2] - body.low[2] if axis == 2 else math.inf
+        place = min(max(origin[axis], body.low[2]), body.high[2]) if axis == 2 else origin[axis]
+        speed = config.start_climb if axis == 2 else config.start_speed
+        ekf.reset(rival, POSITION + axis, place, min(room, 1.0) ** 2 * variances[axis])
+        ekf.reset(rival, VELOCITY + axis, 0.0, min(room, 1.0) ** 2 * speed**2)
+    store(rival.log_noise_scale, (0.0, 0.0, 0.0))
+    store(rival.linearised_at, block(rival, POSITION))
+    hypotheses.elect(estimator, bank)
+    if not estimator.started:
+        estimator.started, estimator.fitted_at, estimator.heard_at = True, bank.time, bank.time
+    return rival
+
+
+@inner
+def _level_distance(hypothesis: Record, place: Vector) -> float:
+    return math.hypot(hypothesis.state[POSITION] - place[0], hypothesis.state[POSITION + 1] - place[1])

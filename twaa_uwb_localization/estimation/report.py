@@ -41,20 +41,19 @@ from twaa_uwb_localization.geometry import (
 
 
 @inner
-def report(
-    estimator: Record, bank: Record, sensors: Record, rows: Records, plane: mirror.Plane, fix: Record
-) -> None:
+def report(estimator: Record, bank: Record, sensors: Record, rows: Records, fix: Record) -> None:
     """Fill in `fix` for its stamp. `rows` stand for the anchors in use."""
-    best, config = leader(bank), estimator.config
+    best, config, plane = leader(bank), estimator.config, mirror.last_plane(estimator)
     lag = fix.time - bank.time + _lateness(best, estimator.sense, config)
     near = far = 0.0
+    fix.resets = estimator.resets
     shift = velocity = image = (0.0, 0.0, 0.0)
     for hypothesis in bank.hypotheses[: bank.count]:
         weight, apart = (
             math.exp(hypothesis.log_weight),
             minus(block(hypothesis, POSITION), block(best, POSITION)),
         )
-        if bank.has_image and is_across(hypothesis, best, plane):
+        if _is_rival(hypothesis, bank, plane):
             far, image = far + weight, plus(image, apart, weight)
         else:
             near, shift = near + weight, plus(shift, apart, weight)
@@ -66,7 +65,7 @@ def report(
         for j in range(3):
             fix.covariance[i, j] = fix.velocity_covariance[i, j] = 0.0
     for hypothesis in bank.hypotheses[: bank.count]:
-        if not (bank.has_image and is_across(hypothesis, best, plane)):
+        if not _is_rival(hypothesis, bank, plane):
             weight = math.exp(hypothesis.log_weight) / near
             _add_moments(fix.covariance, hypothesis, POSITION, centre, weight)
             _add_delay(fix.covariance, hypothesis, weight)
@@ -79,6 +78,13 @@ def report(
     image = plus(vector(fix.position), image, 1 / max(far, 1e-300))
     armless = not best.heading_known
     status.conclude(fix, rows, plane, image, far / (near + far), estimator.bias_scale, armless, estimator)
+
+
+@inner
+def _is_rival(hypothesis: Record, bank: Record, plane: mirror.Plane) -> bool:
+    """Another place, rather than another heading."""
+    best = leader(bank)
+    return hypothesis.branch != best.branch or (bank.has_image and is_across(hypothesis, best, plane))
 
 
 @inner

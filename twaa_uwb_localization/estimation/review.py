@@ -12,7 +12,6 @@ from twaa_uwb_localization.estimation.state import (
     POSITION,
     RADIO,
     block,
-    horizontal_variance,
     leader,
 )
 
@@ -20,17 +19,14 @@ from twaa_uwb_localization.estimation.state import (
 @inner
 def banks(estimator: Record, rows: Records, step: float, sighted: bool) -> None:
     """Each aided bank is judged against the next simpler one that is believed. `sighted`: a bearing came."""
-    simpler, mount = math.nan, mean_mount(rows)
+    mount = mean_mount(rows)
     for bank in estimator.banks[:FORECAST]:
-        likelihood = math.nan
         if updates.takes_part(estimator, bank, estimator.time):
-            likelihood = _review(estimator, bank, rows, step, sighted)
+            bank.gained += _review(estimator, bank, rows, step, sighted)
         if bank.motion != RADIO:
-            ratio = likelihood - simpler
-            aiding.judge(estimator, bank, 0.0 if math.isnan(ratio) else ratio, step, mount)
+            aiding.judge(estimator, bank, bank.gained, step, mount)
             aiding.renew(estimator, bank, mount)
-        if bank.motion == RADIO or (bank.trusted and not math.isnan(likelihood)):
-            simpler = likelihood
+        bank.gained = 0.0
 
 
 @inner
@@ -39,7 +35,7 @@ def _review(estimator: Record, bank: Record, rows: Records, step: float, sighted
     body, config, plane = estimator.body, estimator.config, mirror.last_plane(estimator)
     # At rest the ranges only repeat themselves, and chance would pick a heading.
     standing = aiding.is_standing(estimator.sensors, bank.motion, estimator.time, config)
-    likelihood = hypotheses.weigh(bank, sighted or not standing, step, body, config)
+    likelihood = hypotheses.weigh(estimator, bank, sighted or not standing, step)
     for hypothesis in bank.hypotheses[: bank.count]:
         hypothesis.fresh = False
         adaptation.adapt(hypothesis, bank.motion, step, estimator.cycle, config)
@@ -55,14 +51,10 @@ def _review(estimator: Record, bank: Record, rows: Records, step: float, sighted
 
 @inner
 def has_enough_anchors(estimator: Record, rows: Records) -> bool:
-    """In this round or, where they take long turns, lately. Without them the radios may lose the body."""
+    """In this round or, where they take long turns, lately."""
     config, count = estimator.config, anchors_used(rows)
     if count < 3 and estimator.cycle > config.round_timeout:
         count, since = 0, estimator.time - slots.memory(estimator)
         for slot in estimator.slots[: estimator.used_slots]:
             count += slot.accepted_at > since
-    if count >= min(3, estimator.body.anchors):
-        estimator.fitted_at = estimator.time
-        return True
-    estimator.started &= horizontal_variance(leader(estimator.banks[RADIO])) < config.lost_sigma**2
-    return False
+    return count >= min(3, estimator.body.anchors)

@@ -40,8 +40,13 @@ RANGE = np.dtype(
         ("ends_round", "?"),  # the last range of a message that held two or more
         # The solver sets the rest.
         ("rejected", "?"),
+        ("on_trial", "?"),  # left out by least squares, to see whether the rest then fit
+        ("unusable", "?"),  # absurd or frozen, whatever the estimate
         ("residual", "f8"),  # corrected range minus estimated
         ("noise", "f8"),  # white variance
+        ("weight", "f8"),  # in least squares
+        ("coarseness", "f8"),  # how many times larger the radio's errors are than those of UWB
+        ("interval", "f8"),  # since the link's last range
         ("mount", "f8", 3),  # the tag in the body's frame
         ("arm", "f8", 3),  # the same under the given tilt, before yaw
         ("paths", _PATH, 2),
@@ -49,7 +54,7 @@ RANGE = np.dtype(
     align=True,
 )
 
-IMU, ODOMETRY, BEARING, INITIAL_POSE = range(4)
+IMU, ODOMETRY, BEARING, INITIAL_POSE, EXTERNAL = range(5)
 
 # Whatever is not a range. Each kind uses the fields that it needs.
 SAMPLE = np.dtype(
@@ -63,7 +68,7 @@ SAMPLE = np.dtype(
         ("acceleration", "f8", 3),
         ("angular_rate", "f8", 3),
         ("angle", "f8"),
-        ("sigma", "f8"),  # of the angle, or of the given yaw
+        ("sigma", "f8"),  # of the angle, of the given yaw, or of an external position
     ],
     align=True,
 )
@@ -84,16 +89,17 @@ FIX = np.dtype(
         ("odometry_origin", "f8", 3),  # the odometry's frame in the site's; NaN where unknown
         ("odometry_yaw", "f8"),
         ("status", "i8"),  # FixStatus
+        ("resets", "i8"),  # how often another estimate has taken over
         ("end", "i8"),  # the round is the rows from the previous fix's end to here
     ]
 )
 
 _BLANK = np.zeros(1, RANGE)
 _BLANK["rx_power"] = _BLANK["first_path_power"] = _BLANK["residual"] = np.nan
-_BLANK["orientation"], _BLANK["reference"] = (0.0, 0.0, 0.0, 1.0), -1
+_BLANK["orientation"], _BLANK["reference"], _BLANK["coarseness"] = (0.0, 0.0, 0.0, 1.0), -1, 1.0
 
 _NO_FIX = np.full(FIX.itemsize // 8, np.nan).view(FIX)
-_NO_FIX["status"] = _NO_FIX["end"] = 0
+_NO_FIX["status"] = _NO_FIX["resets"] = _NO_FIX["end"] = 0
 
 
 def blank_ranges(count: int) -> Records:

@@ -11,6 +11,9 @@ class FilterSettings(Settings):
     max_range: float = setting(300.0, "longer ranges are rejected", unit="m", limits=(1.0, 10000.0))
     round_timeout: float = setting(0.25, "the longest a round may last", unit="s", limits=(0.001, 10.0))
     learn_offsets: bool = setting(True, "let the tracker learn the ranges' offsets and scale")
+    external_sigma: float = setting(
+        0.2, "error of another system's position that states none", unit="m", limits=(0.001, 100.0)
+    )
     acceleration_noise: float = setting(
         1.0,
         "how briskly the body changes speed, before that is learned",

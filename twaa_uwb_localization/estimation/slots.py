@@ -6,16 +6,15 @@ from twaa_uwb_localization.compiled import inner
 from twaa_uwb_localization.estimation import ekf
 from twaa_uwb_localization.estimation.round_geometry import anchors_used, path_count
 from twaa_uwb_localization.estimation.rows import Record, Records
+from twaa_uwb_localization.estimation.sensors import nlos
 from twaa_uwb_localization.estimation.sensors.range import anchor_sigma, common_sigma
 from twaa_uwb_localization.estimation.state import (
     COMMON_OFFSET,
     FORECAST,
     MOST_LINKS,
     OFFSET,
-    POSITION,
     RADIO,
     TAG_OFFSETS,
-    height_is_free,
     leader,
     slot_state,
     store,
@@ -26,12 +25,14 @@ from twaa_uwb_localization.geometry import vector
 @inner
 def admit(estimator: Record, anchors: Records, rows: Records) -> None:
     """Give each usable range's anchors a slot, if one is free, and remember the range."""
+    coarse = coarseness(estimator)
     for row in rows:
+        row.noise, row.coarseness, row.unusable = 0.0, coarse, row.rejected
         if row.rejected:
             continue
-        if not estimator.body.common_sigma:
-            _set_priors(estimator, leader(estimator.banks[RADIO]), row)
-        row.noise = 0.0
+        for bank in estimator.banks[: 0 if estimator.body.common_sigma else FORECAST]:
+            for hypothesis in bank.hypotheses[: bank.count]:
+                _set_priors(estimator, hypothesis, row)
         for end in range(path_count(row)):
             index = row.reference if end else row.anchor
             if anchors[index].slot < 0:
@@ -43,35 +44,57 @@ def admit(estimator: Record, anchors: Records, rows: Records) -> None:
             row.noise += max(
                 noise, estimator.noise_level, estimator.config.difference_noise**2 * (row.reference >= 0)
             )
+        _note_pace(estimator, row)
         if row.paths[0].slot >= 0:
             estimator.latest[row.paths[0].slot] = row
+    _grant_offsets(estimator, rows[0])
 
 
 @inner
 def _set_priors(estimator: Record, hypothesis: Record, row: Record) -> None:
     """They depend on what the correction knows of the devices, which the first range tells."""
     body, config = estimator.body, estimator.config
-    body.common_sigma = common_sigma(row, config)
+    body.common_sigma, body.anchor_sigma = common_sigma(row, config), anchor_sigma(row, config)
     for state in range(COMMON_OFFSET, body.first_slot):
         variance = config.learn_offsets if COMMON_OFFSET < state < body.first_bearing else 1.0
+        variance *= estimator.granted if state == COMMON_OFFSET else 1.0
         if TAG_OFFSETS <= state < body.first_bearing:
-            variance *= (config.tag_offset * anchor_sigma(row, config)) ** 2
+            variance *= body.anchor_sigma**2
         ekf.reset(hypothesis, state, 0.0, variance)
 
 
 @inner
-def forget_errors(estimator: Record, anchors: Records, row: Record) -> None:
-    """What was learned of the radios during a fault is wrong once it ends, and has moved the position."""
-    body, config = estimator.body, estimator.config
-    for anchor in anchors:
-        anchor.offset, anchor.variance = 0.0, config.learn_offsets * anchor_sigma(row, config) ** 2
+def adopt_verdicts(estimator: Record, hypothesis: Record, rows: Records, forgets: bool) -> None:
+    """Start from least squares' outliers. What a refuted estimate has learned of the radios is forgotten."""
+    if forgets:
+        _set_priors(estimator, hypothesis, rows[0])
+        for place in range(estimator.used_slots):
+            _start_slot(estimator, hypothesis, place, 0.0, _offset_variance(estimator, rows[0]))
+    for row in rows:
+        if row.paths[0].slot >= 0 and not row.unusable:
+            blocked = 0.99 if row.rejected and row.residual > 0 else estimator.blocked_share
+            hypothesis.blocked[row.paths[0].slot, row.tag % MOST_LINKS] = blocked
+
+
+@inner
+def _offset_variance(estimator: Record, row: Record) -> float:
+    config = estimator.config
+    return config.learn_offsets * estimator.granted * anchor_sigma(row, config) ** 2
+
+
+@inner
+def _grant_offsets(estimator: Record, row: Record) -> None:
+    """Widen the offsets' priors once the radio has proved coarse."""
+    config, body, more = estimator.config, estimator.body, row.coarseness**2 - estimator.granted
+    if more < estimator.granted / 2 or not config.learn_offsets:
+        return
+    estimator.granted += more
     for bank in estimator.banks[:FORECAST]:
         for hypothesis in bank.hypotheses[: bank.count]:
-            _set_priors(estimator, hypothesis, row)
+            hypothesis.covariance[COMMON_OFFSET, COMMON_OFFSET] += more * config.coarse_common
             for place in range(estimator.used_slots):
-                _start_slot(estimator, hypothesis, place, anchors[0])
-            for axis in range(3 if height_is_free(body) else 2):
-                hypothesis.covariance[POSITION + axis, POSITION + axis] += config.start_sigma**2
+                state = slot_state(body, place) + OFFSET
+                hypothesis.covariance[state, state] += more * anchor_sigma(row, config) ** 2
 
 
 @inner
@@ -97,17 +120,19 @@ def _give_slot(estimator: Record, anchors: Records, index: int, row: Record) -> 
     for link in range(MOST_LINKS):
         slot.noise[link], slot.residual[link], slot.stamp[link] = config.range_sigma**2, math.nan, math.nan
     if math.isnan(anchor.offset):
-        anchor.offset, anchor.variance = 0.0, config.learn_offsets * anchor_sigma(row, config) ** 2
+        anchor.offset, anchor.variance = 0.0, _offset_variance(estimator, row)
     for bank in estimator.banks[:FORECAST]:
         for hypothesis in bank.hypotheses[: bank.count]:
             hypothesis.dimension = slot_state(body, estimator.used_slots)
-            _start_slot(estimator, hypothesis, place, anchor)
+            _start_slot(estimator, hypothesis, place, anchor.offset, anchor.variance)
 
 
 @inner
-def _start_slot(estimator: Record, hypothesis: Record, place: int, anchor: Record) -> None:
+def _start_slot(estimator: Record, hypothesis: Record, place: int, offset: float, variance: float) -> None:
     first = slot_state(estimator.body, place)
-    ekf.reset(hypothesis, first + OFFSET, anchor.offset, anchor.variance)
+    ekf.reset(hypothesis, first + OFFSET, offset, variance)
+    for link in range(MOST_LINKS):
+        hypothesis.blocked[place, link] = estimator.blocked_share
     for state in range(first + OFFSET + 1, slot_state(estimator.body, place + 1)):
         ekf.reset(hypothesis, state, 0.0, estimator.bias_scale)
 
@@ -123,8 +148,6 @@ def learn_noise(estimator: Record, row: Record, residual: float, variance: float
     if math.isnan(jump):
         return
     score, least = jump**2 / (2 * variance), config.range_sigma**2
-    rate = max(config.rare_outliers, 1 / (estimator.noise_count + 1 / config.level_rate))
-    estimator.outlier_share += rate * ((score > config.most_score) - estimator.outlier_share)
     # The level follows the median over all links, at first quickly. 0.455 is a chi-square's median.
     estimator.noise_count += 1
     gain = max(config.level_rate, config.level_start / (estimator.noise_count + config.level_start))
@@ -138,12 +161,33 @@ def learn_noise(estimator: Record, row: Record, residual: float, variance: float
 
 
 @inner
-def note_pace(estimator: Record, row: Record) -> None:
+def learn_shares(estimator: Record, verdict: nlos.Verdict) -> None:
+    """How often paths are blocked here, and how often this radio talks nonsense."""
+    config = estimator.config
+    rate = max(1 / (estimator.noise_count + config.share_start), config.share_rate)
+    blocked = estimator.blocked_share + rate * (verdict.long - estimator.blocked_share)
+    estimator.blocked_share = min(max(blocked, config.least_blocked), config.most_blocked_share)
+    nonsense = estimator.nonsense_share + rate * (verdict.nonsense - estimator.nonsense_share)
+    estimator.nonsense_share = min(max(nonsense, config.least_nonsense), config.most_nonsense)
+
+
+@inner
+def coarseness(estimator: Record) -> float:
+    """A radio that is noisier than UWB has larger errors of every kind. The first level is a mere guess."""
+    config = estimator.config
+    known = min(max(estimator.listened / config.coarse_time - 1, 0.0), 1.0)
+    return max(math.sqrt(estimator.noise_level) / config.usual_noise, 1.0) ** known
+
+
+@inner
+def _note_pace(estimator: Record, row: Record) -> None:
     """Follow the usual time between a link's ranges. One long gap is an outage, not a new pace."""
+    row.interval = estimator.cycle or estimator.config.round_timeout
     if row.paths[0].slot >= 0:
         stamps, link = estimator.slots[row.paths[0].slot].stamp, row.tag % MOST_LINKS
         interval, stamps[link], cycle = row.time - stamps[link], row.time, estimator.cycle
         if interval > 0:
+            row.interval = interval
             estimator.cycle = (
                 cycle + estimator.config.pace_rate * (min(interval, 3 * cycle) - cycle) if cycle else interval
             )
@@ -161,10 +205,16 @@ def memory(estimator: Record) -> float:
 def pool_if_small(estimator: Record, rows: Records) -> int:
     """Let each anchor's latest range stand in for a round with few anchors. Returns the pool's size, or 0."""
     own = anchors_used(rows)
-    if own >= 4 or (own == 3 and estimator.misfit > estimator.config.misfit_share):
+    if own >= 4 or (own == 3 and estimator.surprise > estimator.config.most_surprise):
         return 0  # older ranges may be from before the body was lost
     pooled = pool(estimator, estimator.time - memory(estimator))
     return pooled if anchors_used(estimator.pool[:pooled]) > own else 0
+
+
+@inner
+def pool_recent(estimator: Record) -> int:
+    """The ranges that stand for the anchors in use between rounds. If there are none, a blank one does."""
+    return max(pool(estimator, estimator.heard_at - memory(estimator)), 1)
 
 
 @inner

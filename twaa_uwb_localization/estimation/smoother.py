@@ -1,7 +1,7 @@
-"""Positions from the whole log: the filter is run backward and forward again, and the two are merged.
+"""Positions from the whole log: the filter is run backward too, and the two passes are merged.
 
-Each pass starts with what the one before has learned: offsets, biases, the heading, and the side of the
-anchors' plane. The backward pass is forecast to each stamp, so no range counts in both.
+The backward pass starts with what the forward one has learned: the biases, the heading, the side of the
+anchors' plane, and a little of the offsets. It is forecast to each stamp, so no range counts in both.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,17 +12,30 @@ from numpy.lib.recfunctions import repack_fields
 
 from twaa_uwb_localization import geometry
 from twaa_uwb_localization.estimation import state
-from twaa_uwb_localization.estimation.feed import Feed
-from twaa_uwb_localization.estimation.rows import Records, in_order, taken
+from twaa_uwb_localization.estimation.feed import CHUNK, Feed
+from twaa_uwb_localization.estimation.rows import Record, Records, in_order, taken
 from twaa_uwb_localization.estimation.solver import Solution, Solver
-from twaa_uwb_localization.records import FixStatus, Floats
+from twaa_uwb_localization.records import FixStatus
 
 SHARED = 1.7  # the passes share their time-correlated errors, so merging them does not halve the variance
 AT_ODDS = 8.0  # chi-square between the passes, which 95% of sound pairs stay under
+RETAINED = (
+    0.1  # of the information on the offsets: with all of it, what was learned wrongly would count twice
+)
 JUST_BEFORE = 1e-6  # s
 
 _CORRECTION = np.dtype([("correction", "f4"), ("variance", "f4"), ("level", "u1")])
-_KEPT = ["position", "covariance", "orientation", "tilt_sigma", "yaw", "yaw_sigma", "status"]
+_KEPT = [
+    "time",
+    "resets",
+    "position",
+    "covariance",
+    "orientation",
+    "tilt_sigma",
+    "yaw",
+    "yaw_sigma",
+    "status",
+]
 _DOUBT = np.argsort(
     [FixStatus[name] for name in ("OK", "POOR_GEOMETRY", "COASTING", "AMBIGUOUS", "INCONSISTENT", "NO_FIX")]
 )
@@ -36,42 +49,36 @@ _RATES = [
 
 
 class Smoother:
-    """Follows a solver's first pass, keeping only its corrections and the stamps of its results."""
+    """Follows a solver's forward pass, keeping its corrections and its results."""
 
-    def __init__(self, feed: Feed, solver: Solver, at_rounds: bool) -> None:
-        self._feed, self._solver, self._at_rounds = feed, solver, at_rounds
+    def __init__(self, feed: Feed, solver: Solver) -> None:
+        self._feed, self._solver = feed, solver
         self._corrections: list[Records] = []
-        self._stamps: list[Floats] = []
+        self._fixes: list[Records] = []
 
-    def record(self, rows: Records, stamps: Floats) -> None:
-        """One of the feed's chunks as corrected, and the stamps of the results that came of it."""
+    def record(self, rows: Records, fixes: Records) -> None:
+        """One of the feed's chunks as corrected, and the results that came of it."""
         self._corrections.append(rows[list(_CORRECTION.names or ())].astype(_CORRECTION))
-        self._stamps.append(stamps.copy())
+        self._fixes.append(repack_fields(fixes[_KEPT]))
 
     def fixes(self, progress: Callable[[int], object]) -> Iterator[Records]:
-        stamps, done = np.concatenate(self._stamps), 0
-        passed = self._pass(-1, -stamps[::-1] - JUST_BEFORE, progress)
-        backward = np.concatenate([repack_fields(solution.forecasts[_KEPT]) for solution in passed])[::-1]
-        for solution in self._pass(1, None if self._at_rounds else stamps, progress):
-            forward = solution.fixes if self._at_rounds else solution.forecasts
-            yield _merged(forward, backward[done : done + len(forward)])
-            done += len(forward)
-
-    def _pass(
-        self, sense: int, stamps: Floats | None, progress: Callable[[int], object]
-    ) -> Iterator[Solution]:
-        solver = self._solver
+        fixes, solver = np.concatenate(self._fixes), self._solver
+        self._fixes, left = [], len(fixes)
         _turn_round(solver)
-        solver.ask(stamps)
-        for (after, until), corrections in list(
-            zip(pairwise(self._feed.cuts), self._corrections, strict=True)
-        )[::sense]:
-            rows, samples = self._chunk(after, until, corrections)
-            rows, samples = (rows, samples) if sense > 0 else self._reversed(rows, samples)
+        solver.ask(-fixes["time"][::-1] - JUST_BEFORE)
+        for solution in self._backward(progress):
+            backward = solution.forecasts[::-1]
+            _merge(fixes[left - len(backward) : left], backward)
+            left -= len(backward)
+        return (fixes[first : first + CHUNK] for first in range(0, len(fixes), CHUNK))
+
+    def _backward(self, progress: Callable[[int], object]) -> Iterator[Solution]:
+        solver, chunks = self._solver, list(zip(pairwise(self._feed.cuts), self._corrections, strict=True))
+        for (after, until), corrections in reversed(chunks):
+            rows, samples = self._reversed(*self._chunk(after, until, corrections))
             solver.feed(samples)
             yield solver.add(rows)
-            reached = until if sense > 0 else -after - 2 * JUST_BEFORE
-            yield solver.settle(reached) if np.isfinite(reached) else solver.flush()
+            yield solver.settle(-after - 2 * JUST_BEFORE) if np.isfinite(after) else solver.flush(np.inf)
             progress(len(rows))
 
     def _chunk(self, after: float, until: float, corrections: Records) -> tuple[Records, Records]:
@@ -101,6 +108,8 @@ def _turn_round(solver: Solver) -> None:
         hypotheses["covariance"] *= np.outer(sign, sign)
         for name in ("corrections", "expected_corrections", "travelled", "turned", "integrated"):
             hypotheses[name] = 0.0
+        for hypothesis in hypotheses if memory["config"]["learn_offsets"] and memory["used_slots"] else ():
+            _loosen_offsets(hypothesis, memory[0])
     for record, names in (
         (memory, ("sense",)),
         (banks, ("time",)),
@@ -112,6 +121,7 @@ def _turn_round(solver: Solver) -> None:
             record[name] = np.where(np.isfinite(record[name]), -record[name], record[name])
     for record, stamps in (  # these keep their age
         (memory, ("time", "decayed_at", "fitted_at", "heard_at", "given_at", "yaw_seen_at")),
+        (memory, ("challenge_due", "placed_at", "placed_until")),
         (banks, ("mirror_due", "retry_at")),
         (sensors, ("still_since",)),
         (memory["slots"], ("heard_at", "accepted_at", "stamp")),
@@ -123,13 +133,40 @@ def _turn_round(solver: Solver) -> None:
     solver.rewind()
 
 
-def _merged(forward: Records, backward: Records) -> Records:
-    """Weigh each stamp's two estimates by their covariances."""
+def _loosen_offsets(hypothesis: Record, memory: Record) -> None:
+    """Move their distribution towards the prior. All other states keep theirs, given the offsets."""
+    body, size = memory["body"], hypothesis["dimension"]
+    prior = np.zeros(size)
+    prior[state.RANGE_SCALE] = prior[state.BY_DISTANCE : state.TAG_OFFSETS] = 1.0
+    prior[state.COMMON_OFFSET] = memory["granted"]
+    prior[state.TAG_OFFSETS : body["first_bearing"]] = body["anchor_sigma"] ** 2
+    prior[body["first_slot"] :: state.LINK_BIASES + body["links"]] = (
+        memory["granted"] * body["anchor_sigma"] ** 2
+    )
+    own, mean, covariance = (
+        np.flatnonzero(prior),
+        hypothesis["state"][:size],
+        hypothesis["covariance"][:size, :size],
+    )
+    old = covariance[np.ix_(own, own)]
+    information = np.linalg.pinv(old, hermitian=True)
+    new = np.linalg.inv(RETAINED * information + np.diag((1 - RETAINED) / prior[own]))
+    follow = covariance[:, own] @ information
+    mean += follow @ (RETAINED * new @ information @ mean[own] - mean[own])
+    added = follow @ (new - old) @ follow.T
+    covariance += (added + added.T) / 2
+
+
+def _merge(forward: Records, backward: Records) -> None:
+    """Weigh each stamp's two estimates by their covariances, in place of the first."""
     both = (forward["status"] != FixStatus.NO_FIX) & (backward["status"] != FixStatus.NO_FIX)
     one, other = forward[both], backward[both]
     apart = (other["position"] - one["position"])[..., None]
     score = apart.transpose(0, 2, 1) @ np.linalg.solve(one["covariance"] + other["covariance"], apart)
-    other["covariance"] *= np.maximum(score / AT_ODDS, 1.0) ** 2  # where one is lost, keep the tracker's
+    # Where the two are at odds one is lost, likely the more doubtful. The covariance then covers both.
+    excess, lost = np.maximum(score / AT_ODDS, 1.0), _DOUBT[one["status"]] > _DOUBT[other["status"]]
+    one["covariance"][lost] *= excess[lost] ** 2
+    other["covariance"][~lost] *= excess[~lost] ** 2
     gain = one["covariance"] @ np.linalg.inv(one["covariance"] + other["covariance"])
     position = one["position"] + (gain @ apart)[..., 0]
     covariance = gain @ other["covariance"]
@@ -137,6 +174,7 @@ def _merged(forward: Records, backward: Records) -> Records:
         np.trace(each, axis1=1, axis2=2) for each in (covariance, one["covariance"], other["covariance"])
     ]
     covariance *= np.minimum(SHARED, np.minimum(sizes[1], sizes[2]) / sizes[0])[:, None, None]
+    covariance += (1 - 1 / excess) / 2 * apart * apart.transpose(0, 2, 1)
 
     share = forward["yaw_sigma"] ** 2 / (forward["yaw_sigma"] ** 2 + backward["yaw_sigma"] ** 2)
     yaw = geometry.wrapped(forward["yaw"] + share * geometry.wrapped(backward["yaw"] - forward["yaw"]))
@@ -154,4 +192,3 @@ def _merged(forward: Records, backward: Records) -> Records:
     )
     tilt = np.where(leveller[:, None], backward["orientation"], forward["orientation"])
     forward["orientation"] = np.column_stack(geometry.with_yaw(tilt.T, np.nan_to_num(forward["yaw"])))
-    return forward

@@ -11,6 +11,7 @@ from twaa_uwb_localization.estimation.config import Config
 from twaa_uwb_localization.estimation.estimator import run
 from twaa_uwb_localization.estimation.rounds import Rounds
 from twaa_uwb_localization.estimation.rows import (
+    EXTERNAL,
     ODOMETRY,
     SAMPLE,
     Records,
@@ -30,7 +31,7 @@ NO_SAMPLES, NO_STAMPS = np.empty(0, SAMPLE), np.empty(0)
 
 
 class Solution(NamedTuple):
-    fixes: Records  # FIX, one per closed round, with or without a position
+    fixes: Records  # FIX, one per closed round, with or without a position, and per external position
     rows: Records  # RANGE: the ranges of those rounds, with `rejected` and `residual` set
     forecasts: Records  # FIX, one per stamp that was asked for
 
@@ -40,6 +41,7 @@ class Solver:
 
     def __init__(self, site: Site, body: str, settings: SolverSettings) -> None:
         self.site, self.body, self.settings = site, body, settings
+        self._has_positions = False
         self.reset()
 
     def reset(self) -> None:
@@ -61,6 +63,7 @@ class Solver:
             samples = taken(samples, samples["kind"] == ODOMETRY)
         if len(samples):
             queued = self._samples
+            self._has_positions = self._has_positions or EXTERNAL in samples["kind"]
             self._samples = joined(queued, samples)
             if len(queued) and samples["time"][0] <= queued["time"][-1]:
                 self._samples = in_order(self._samples)
@@ -86,9 +89,9 @@ class Solver:
         time = self._before_open_round(time)
         return self.solve(NO_ROWS, NO_ROUNDS, self._due(time), time)
 
-    def flush(self) -> Solution:
-        """Solve the open round, because the input has ended or paused."""
-        return self.solve(*self.rounds.flush(), self._due(np.inf))
+    def flush(self, settled: float = -np.inf) -> Solution:
+        """Solve the open round, because the input has ended or paused. `settled` is as in `settle`."""
+        return self.solve(*self.rounds.flush(), self._due(np.inf), settled)
 
     def forecast(self, time: float, settled: float) -> Records:
         """One FIX: the pose at `time` by what has come so far. `settled` is as in `settle`."""
@@ -98,13 +101,16 @@ class Solver:
         self, rows: Records, ends: Ints, stamps: Floats = NO_STAMPS, settled: float = -np.inf
     ) -> Solution:
         """Solve rounds that `Rounds` has grouped."""
-        count = len(ends)
-        fixes = blank_fixes(count + len(stamps))
+        room = len(ends)
+        if self._has_positions:
+            room += int(np.count_nonzero(self._samples["kind"] == EXTERNAL))
+        fixes = blank_fixes(room + len(stamps))
         if len(stamps):
-            fixes["time"][count:] = stamps
-        if used := run(self.memory, self.anchors, rows, ends, self._samples, fixes, settled):
+            fixes["time"][room:] = stamps
+        used, made = run(self.memory, self.anchors, rows, ends, self._samples, fixes, len(stamps), settled)
+        if used:
             self._samples = self._samples[used:]
-        return Solution(fixes[:count], rows, fixes[count:])
+        return Solution(fixes[:made], rows, fixes[room:])
 
     def _before_open_round(self, time: float) -> float:
         pending = self.rounds.pending
@@ -122,9 +128,13 @@ def _make_estimator(site: Site, body: Body, settings: SolverSettings) -> Records
     memory["config"] = tuple(values[name] for name in state.CONFIG.names or ())
     memory["tracks"], memory["bias_scale"], memory["sideslip"] = settings.method == "tracker", 1.0, 0.3
     memory["noise_level"] = max(settings.range_sigma, values["start_noise"]) ** 2
+    memory["blocked_share"], memory["nonsense_share"] = values["blocked_share"], values["nonsense_share"]
+    memory["granted"] = memory["sensors"]["stretch"] = 1.0
     memory["hint"]["time"], memory["sense"] = np.nan, 1.0
     for name in ("time", "decayed_at", "fitted_at", "heard_at", "given_at", "yaw_seen_at"):
         memory[name] = -np.inf
+    memory["challenge_due"] = memory["placed_at"] = memory["placed_until"] = -np.inf
+    memory["plane"]["thickness"] = np.inf
     memory["sensors"]["imu"]["time"] = memory["sensors"]["odometry"]["time"] = -np.inf
 
     rig, tags, gateways = memory["body"], len(body.tags), len(site.gateways)

@@ -41,12 +41,15 @@ HYPOTHESIS = np.dtype(
         ("fresh", "?"),  # just placed by least squares, so nearer to the truth than its covariance says
         ("under_way", "?"),
         ("linearised_at", "f8", 3),
-        ("lift", "f8", 3),  # added to that, near the anchors' plane
         ("linearised_attitude", "f8", 4),
         ("unsettled", "f8", DELAY),  # the updates' sum since that point was last moved
         ("acceleration", "f8", 3),  # by the IMU or the odometry, in the site's frame
         ("log_weight", "f8"),
-        ("log_likelihood", "f8"),  # of this round's ranges
+        ("branch", "i8"),  # the start that it descends from
+        ("evidence", "f8"),  # of this round, over the leader
+        ("log_likelihood", "f8"),  # of the latest measurement
+        ("excuse", "f8"),  # the probability that an obstacle explains that one
+        ("blocked", "f8", (MOST_SLOTS, MOST_LINKS)),  # each link's probability
         ("log_noise_scale", "f8", 3),
         ("corrections", "f8", MOVING),  # the recent updates' sum
         ("expected_corrections", "f8", MOVING),  # and its expected square
@@ -77,8 +80,10 @@ SENSORS = np.dtype(
         ("odometry_velocity", "f8", 3),  # in the body's levelled frame
         ("odometry_rate", "f8"),
         ("odometry_step", "f8"),
-        ("odometry_resets", "i8"),
-        ("has_travelled", "?"),
+        ("bunch", "i8"),  # how many samples have come at once
+        ("stretch", "f8"),  # the time that the latest stands for, over that which its stamp says
+        ("driven", "f8"),  # m, in all
+        ("astray", "f8"),  # one less the mean cosine between the travel and the x axis
         ("wheels_stand", "?"),
     ],
     align=True,
@@ -95,6 +100,7 @@ BANK = np.dtype(
         ("has_image", "?"),  # whether the other side has hypotheses
         ("mirror_due", "f8"),
         ("evidence", "f8"),  # log likelihood ratio over the radio-only bank
+        ("gained", "f8"),  # by its leader in this round
         ("strain", "f8"),  # the running mean of the log process-noise scale
         ("trusted", "?"),
         ("failures", "f8"),  # how often it was set aside, less what time has forgiven
@@ -141,6 +147,7 @@ BODY = np.dtype(
         ("first_slot", "i8"),
         ("most_slots", "i8"),
         ("common_sigma", "f8"),  # 0 until the first range
+        ("anchor_sigma", "f8"),
         ("scale_sigma", "f8"),
     ]
 )
@@ -162,8 +169,18 @@ ESTIMATOR = np.dtype(
         ("fitted_at", "f8"),  # the last round after which enough anchors were in use
         ("heard_at", "f8"),  # the last range that was accepted
         ("cycle", "f8"),  # the usual time between a link's ranges; 0 until one has come twice
-        ("misfit", "f8"),  # share of recent ranges that disagreed with the estimate
-        ("outlier_share", "f8"),  # of the jumps between a link's residuals
+        ("surprise", "f8"),  # share of recent ranges that disagreed with the estimate
+        ("discredit", "f8"),  # from 0 to 1: how much ranges that were too short have lately said against it
+        ("challenge_due", "f8"),
+        ("placed_at", "f8"),  # the last external position
+        ("placed_until", "f8"),  # when the next is overdue, if that one was accepted
+        ("placed_sigma", "f8"),
+        ("blocked_share", "f8"),  # of recent ranges
+        ("nonsense_share", "f8"),
+        ("granted", "f8"),  # the square of the coarseness that the offsets' priors allow for
+        ("branches", "i8"),
+        ("listened", "f8"),  # for how long ranges have come
+        ("resets", "i8"),
         ("noise_level", "f8"),  # the white variance of a usual link
         ("noise_count", "f8"),
         ("bias_scale", "f8"),  # of the time-correlated errors' variance

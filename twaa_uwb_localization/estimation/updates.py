@@ -3,22 +3,33 @@
 import math
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation import aiding, ekf, heading, slots
+from twaa_uwb_localization.estimation import aiding, ekf, heading, hypotheses, recovery, slots
 from twaa_uwb_localization.estimation.round_geometry import path_count
 from twaa_uwb_localization.estimation.rows import IN_SITE, Record
-from twaa_uwb_localization.estimation.sensors import bearing, keeping_height, orientation, range_difference
+from twaa_uwb_localization.estimation.sensors import (
+    bearing,
+    keeping_height,
+    nlos,
+    orientation,
+    position,
+    range_difference,
+)
 from twaa_uwb_localization.estimation.sensors import range as two_way
 from twaa_uwb_localization.estimation.state import (
     FORECAST,
     INERTIAL,
+    MOST_LINKS,
     POSITION,
     RADIO,
+    VELOCITY,
     VERTICAL,
     WHEELS,
     attitude,
     block,
+    height_is_free,
     leader,
 )
+from twaa_uwb_localization.geometry import unit
 
 
 @inner
@@ -31,31 +42,27 @@ def takes_part(estimator: Record, bank: Record, time: float) -> bool:
 @inner
 def take_range(estimator: Record, row: Record, round_size: int) -> None:
     """The reported hypothesis marks the row; the radio-only one learns from it."""
-    body, config, difference = estimator.body, estimator.config, row.reference >= 0
+    config = estimator.config
     if row.rejected:
         return
-    long_limit, short_limit = _limits(estimator, difference)
     for bank in estimator.banks[:FORECAST]:
-        for index in range(bank.count if takes_part(estimator, bank, row.time) else 0):
-            hypothesis, lag = bank.hypotheses[index], row.time - bank.time
-            if difference:
-                residual, noise = range_difference.measure(hypothesis, row, lag, body, config)
-            else:
-                residual, noise = two_way.measure(hypothesis, row, lag, body, config)
-            limit = long_limit if residual > 0 else short_limit
-            variance = ekf.update(hypothesis, (residual, noise), limit, config.gate)
-            score = residual**2 / variance
-            hypothesis.log_likelihood += ekf.log_likelihood(score, variance, config)
+        if not takes_part(estimator, bank, row.time):
+            continue
+        for index in range(bank.count):
+            residual, variance, verdict = _update(
+                estimator, bank.hypotheses[index], row, row.time - bank.time
+            )
             if index == bank.leader and bank.motion in (RADIO, estimator.leading):
-                row.residual, row.rejected = residual, not score < config.gate**2
+                row.residual, row.rejected = residual, not residual**2 < config.gate**2 * variance
                 if bank.motion == RADIO:
                     slots.learn_noise(estimator, row, residual, variance)
+                    slots.learn_shares(estimator, verdict)
                     # No obstacle explains a range that is too short.
-                    misfit = row.rejected * (2 if residual < 0 and not difference else 1)
-                    estimator.misfit += (misfit - estimator.misfit) / (
-                        config.misfit_rounds * max(round_size, 4)
-                    )
-    slots.note_pace(estimator, row)
+                    short = row.rejected and residual < 0 and row.reference < 0
+                    estimator.discredit += short * min(4 * row.interval, 0.5) * (1 - estimator.discredit)
+                    surprise = row.rejected + 3 * short
+                    estimator.surprise += (surprise - estimator.surprise) / (2 * max(round_size, 4))
+    _compare(estimator, row.time, row.interval / max(estimator.body.links, 1))
     if not row.rejected and not math.isnan(row.residual):
         estimator.heard_at = row.time
         for end in range(path_count(row)):
@@ -64,15 +71,95 @@ def take_range(estimator: Record, row: Record, round_size: int) -> None:
 
 
 @inner
-def _limits(estimator: Record, difference: bool) -> tuple[float, float]:
-    """The sigmas past which a long and a short measurement lose weight."""
-    config = estimator.config
-    if difference:  # where outliers are rare, a surprise more likely shows a manoeuvre
-        clean = math.exp(-estimator.outlier_share / config.rare_outliers)
-        limit = config.difference_limit + clean * (config.short_limit - config.difference_limit)
-        return limit, limit
-    limit = config.long_limit + math.sqrt(estimator.noise_level) / config.obstacle
-    return min(limit, config.short_limit), config.short_limit
+def take_position(estimator: Record, sample: Record) -> None:
+    body, config, fits = estimator.body, estimator.config, False
+    if not estimator.started:
+        recovery.from_position(estimator, sample)
+    for bank in estimator.banks[:FORECAST]:
+        for index in range(bank.count if takes_part(estimator, bank, sample.time) else 0):
+            hypothesis, lag, worst = bank.hypotheses[index], sample.time - bank.time, 0.0
+            hypothesis.log_likelihood = hypothesis.excuse = 0.0
+            axes = 3 if height_is_free(body) and not math.isnan(sample.position[2]) else 2
+            for axis in range(axes):  # all of it is an outlier, or none
+                residual, noise = position.measure(hypothesis, sample, axis, lag, body, config)
+                variance = ekf.predicted_variance(hypothesis) + noise
+                ekf.clear(hypothesis)
+                hypothesis.log_likelihood += ekf.log_likelihood(residual**2 / variance, variance, config)
+                worst = max(worst, residual**2 / variance)
+            for axis in range(axes if worst < config.gate**2 else 0):
+                measurement = position.measure(hypothesis, sample, axis, lag, body, config)
+                ekf.update(hypothesis, measurement, config.bearing_limit, math.inf)
+            fits |= bank.motion == RADIO and index == bank.leader and worst < config.gate**2
+    interval, estimator.placed_at = min(sample.time - estimator.placed_at, config.longest_coast), sample.time
+    _compare(estimator, sample.time, interval)
+    if fits:
+        estimator.heard_at, estimator.placed_sigma = sample.time, position.sigma(sample, config)
+        estimator.placed_until = sample.time + config.round_timeout + interval
+    else:
+        estimator.placed_until = -math.inf
+        recovery.from_position(estimator, sample)
+
+
+@inner
+def _compare(estimator: Record, time: float, span: float) -> None:
+    """Weigh each hypothesis against its leader, and each leader against that of the next simpler bank."""
+    config, simpler = estimator.config, -1
+    for bank in estimator.banks[:FORECAST]:
+        if not takes_part(estimator, bank, time):
+            continue
+        for hypothesis in bank.hypotheses[: bank.count if bank.count > 1 else 0]:
+            hypothesis.evidence += hypotheses.evidence(hypothesis, leader(bank), span, config)
+        if simpler >= 0:
+            bank.gained += hypotheses.evidence(leader(bank), leader(estimator.banks[simpler]), span, config)
+        if bank.motion == RADIO or bank.trusted:
+            simpler = bank.motion
+
+
+@inner
+def _update(
+    estimator: Record, hypothesis: Record, row: Record, lag: float
+) -> tuple[float, float, nlos.Verdict]:
+    """Returns the residual and its variance too."""
+    body, config, share, link = (
+        estimator.body,
+        estimator.config,
+        estimator.blocked_share,
+        row.tag % MOST_LINKS,
+    )
+    if row.reference >= 0:
+        residual, noise = range_difference.measure(hypothesis, row, lag, body, config)
+    else:
+        residual, noise = two_way.measure(hypothesis, row, lag, body, config)
+    variance = ekf.predicted_variance(hypothesis) + noise
+
+    kept = nlos.memory(row.interval, unit(block(hypothesis, VELOCITY))[1], config)
+    own, other, blocked = (
+        row.paths[0].slot,
+        row.paths[1].slot if row.reference >= 0 else -1,
+        hypothesis.blocked,
+    )
+    first = share + kept * (blocked[own, link] - share) * (own >= 0)
+    second = share * (row.reference >= 0) + kept * (blocked[other, link] - share) * (other >= 0)
+    lasting = kept * max(first, second)
+    long, short = first * (1 - second / 2), second * (1 - first / 2)
+    if row.reference < 0:  # a link to a misplaced anchor may as well stay short
+        long, short = first * (1 - config.short_share), first * config.short_share
+    priors = long, short, estimator.nonsense_share
+    repeats = (1 + lasting) / (1.000001 - lasting)
+    verdict = nlos.judge(residual, variance, nlos.usual_excess(row, config), priors, repeats)
+    ekf.correct(hypothesis, verdict.score, max(verdict.information, -config.most_doubt / variance))
+    hypothesis.log_likelihood, hypothesis.excuse = (
+        verdict.log_likelihood,
+        verdict.long * (1 - estimator.discredit),
+    )
+    if row.reference >= 0:
+        hypothesis.excuse = config.difference_excuse * (verdict.long + verdict.short)
+    if own >= 0:
+        shared = first / (2 - first) if row.reference >= 0 else 1.0
+        blocked[own, link] = verdict.long + first * verdict.nonsense + shared * verdict.short
+    if other >= 0:
+        blocked[other, link] = verdict.short + second * (verdict.nonsense + verdict.long / (2 - second))
+    return residual, variance, verdict
 
 
 @inner
@@ -92,20 +179,22 @@ def take_bearings(estimator: Record, step: float) -> bool:
         estimator.yaw_seen_at = radio.time
         heading.choose_branch(estimator, bearings)
     for bank in estimator.banks[: FORECAST if count else 0]:
+        before = leader(bank).evidence
         for hypothesis in bank.hypotheses[: bank.count if takes_part(estimator, bank, radio.time) else 0]:
             for seen in bearings[: count if hypothesis.heading_known else 0]:
                 measurement = bearing.measure(hypothesis, seen, seen.time - bank.time, body, config)
                 if bank.motion == RADIO and unaided:
                     heading.allow_sudden_turn(hypothesis, measurement, config)
                 variance = ekf.update(hypothesis, measurement, config.bearing_limit, math.inf)
-                hypothesis.log_likelihood += ekf.log_likelihood(
-                    measurement[0] ** 2 / variance, variance, config
-                )
+                hypothesis.evidence += ekf.log_likelihood(measurement[0] ** 2 / variance, variance, config)
                 ahead = bearing.line_of_sight(seen, block(hypothesis, POSITION), attitude(hypothesis), body)[
                     0
                 ][0]
                 if bank.motion != RADIO and not seen.planar and ahead < -config.clearly_behind:
                     hypothesis.log_weight -= config.behind_cost * step
+        own = leader(bank).evidence - before
+        for hypothesis in bank.hypotheses[: bank.count]:
+            hypothesis.evidence -= own
     if unaided and leader(radio).heading_known and estimator.started:
         heading.follow_travel(estimator, step, sharp)
     return count > 0

@@ -27,15 +27,17 @@ MONITOR = np.dtype(
         ("clock", "f8"),  # time in operation, with outages cut short
         ("fixes", "f8"),
         ("assessed", "f8"),  # on that clock
-        ("fitted", "f8"),  # likewise: the last round that was not inconsistent
         ("common", "f8"),  # the ranges' offset and scale
         ("scale", "f8"),
         ("noise", "f8"),  # mean size of the jump between an anchor's residuals
         ("gain", "f8"),  # with which the latest was smoothed
         ("misfit", "f8"),  # held at its peaks
+        ("unexplained", "f8"),  # the part of it that no wall explains
+        ("suspicion", "f8"),  # the share of recent time in which ranges were too short
+        ("largest", "f8"),  # of any anchor's misfit, held likewise
+        ("refuted", "?"),  # by the latest ranges, whatever is held
         ("inconsistent", "?"),
         ("side_known", "?"),  # the bounds have ruled out the mirror image since the body left the plane
-        ("beyond", "f8"),  # how far the ranges pull the height past a bound, smoothed
         ("widening", "f8", (3, 3)),
         ("changing", "f8"),  # share of recent ranges that differed from their link's last
         ("position", "f8", 3),  # of the latest fix

@@ -27,7 +27,9 @@ from twaa_uwb_localization.geometry import Vector, dot, plus, scaled, vector
 def screen(estimator: Record, anchors: Records, rows: Records, time: float) -> None:
     """Before a round is solved."""
     monitor, config = estimator.monitor, estimator.config
-    step = min(abs(time - monitor.time), config.longest_coast) if monitor.fixes else 0.0
+    step = min(abs(time - monitor.time), config.longest_coast) if estimator.used_slots else 0.0
+    estimator.listened += step
+    step *= monitor.fixes > 0
     monitor.time, monitor.clock = time, monitor.clock + step
     travel.note_gap(monitor, step, config)
     frozen.reject(monitor, anchors, rows, step, config)
@@ -57,22 +59,20 @@ def check(estimator: Record, anchors: Records, rows: Records, fix: Record) -> No
 @inner
 def apply(estimator: Record, fix: Record) -> None:
     """The latest verdict, on a fix or a forecast."""
+    if fix.status == NO_FIX:
+        return
+    monitor = estimator.monitor
+    ranged = estimator.used_slots > 0 and estimator.placed_at - monitor.time < _span(
+        monitor, estimator.config
+    )
     for i in range(3):
-        for j in range(3):
-            fix.covariance[i, j] += estimator.monitor.widening[i, j]
+        for j in range(3):  # much of another system's error lasts, so averaging does not remove it
+            fix.covariance[i, j] += (
+                monitor.widening[i, j] if ranged else (i == j) * estimator.placed_sigma**2 / 2
+            )
     bound_height(fix, estimator.body, estimator.config)
-    if estimator.monitor.inconsistent:
+    if ranged and monitor.inconsistent:
         fix.status = INCONSISTENT
-
-
-@inner
-def has_recovered(estimator: Record) -> bool:
-    """True once, when a long fault has ended."""
-    monitor, lasted = estimator.monitor, estimator.monitor.clock - estimator.monitor.fitted
-    if monitor.inconsistent:
-        return False
-    monitor.fitted = monitor.clock
-    return lasted > estimator.config.long_fault
 
 
 @inner
@@ -109,7 +109,7 @@ def _watch(estimator: Record, anchors: Records, row: Record, fix: Record, lag: f
     watch.count += 1
     monitor.gain = max(min(max(age, monitor.gap / 4) / config.misfit_time, 0.5), 1 / (watch.count + 1))
     # A lone outlier moves it little, and a lasting one ever faster.
-    most = config.misfit_step + abs(watch.misfit) + 2 * monitor.noise
+    most = config.misfit_step * row.coarseness + abs(watch.misfit) + 2 * monitor.noise
     change = monitor.gain * min(max(residual - watch.misfit, -most), most)
     if row.reference >= 0:
         change /= 2
@@ -134,21 +134,28 @@ def _assess(estimator: Record, anchors: Records, rows: Records, fix: Record) -> 
     differences = row.reference >= 0
     # A fix by least squares is of the round's middle, and the body has moved this far since.
     smear = scaled(vector(monitor.velocity), 0.0 if estimator.tracks else (fix.time - rows[0].time) / 2)
-    misfit, spare = _misfit(estimator, anchors, fix, smear, differences)
+    misfit, unexplained, spare = _misfits(estimator, anchors, fix, smear, row, step)
     # With few spare anchors a fault hides in the position for long stretches, so its signs are held longer.
-    hold = config.hold_time if spare > 1 else config.blind_hold_time
-    monitor.misfit = max(misfit, min(monitor.misfit, config.most_misfit) * math.exp(-step / hold))
+    kept = math.exp(-step / (config.hold_time if spare > 1 else config.blind_hold_time))
+    monitor.unexplained = max(unexplained, min(monitor.unexplained, config.most_misfit) * kept)
+    monitor.refuted = unexplained > config.worst_misfit * row.coarseness
+    monitor.misfit = max(misfit, monitor.unexplained, monitor.misfit * math.exp(-step / config.hold_time))
 
     variance = config.misfit_gain**2 * max(monitor.misfit**2 - config.usual_misfit**2, 0.0)
     variance += (config.uncovered * min(monitor.misfit, config.usual_misfit)) ** 2
     variance += (config.unseen_pattern * pattern_sigma(row, config)) ** 2
+    variance += (estimator.blocked_share - config.least_blocked) * (
+        config.hidden_excess * row.coarseness
+    ) ** 2
     considers = estimator.tracks and config.learn_offsets
     if not considers:
         variance += offsets.kit_variance(row, 0.0, max(spare - 1, 0.0), config)
     if estimator.tracks:  # multipath belongs to a place, so waiting there does not average it away
         stood = monitor.clock - monitor.waypoint_clock
-        variance += bias_sigma(row, config) ** 2 * min(stood / config.standing_time, 1.0)
-    dilution, shift, _, _ = separation.refit(estimator, anchors, differences)
+        variance += (bias_sigma(row, config) ** 2 + pattern_sigma(row, config) ** 2) * min(
+            stood / config.standing_time, 1.0
+        )
+    dilution = separation.refit(estimator, anchors, differences)[0]
     for i in range(3):
         store(monitor.widening[i], scaled(dilution[i], variance))
     if spare > 1 and not differences:
@@ -157,37 +164,60 @@ def _assess(estimator: Record, anchors: Records, rows: Records, fix: Record) -> 
         offsets.consider(estimator, row)
     widen(monitor.widening, smear, 1.0)
 
-    rise, height, body = shift[2], fix.position[2], estimator.body
-    beyond = max(height + rise - body.high[2], body.low[2] - height - rise, 0.0)
-    beyond -= config.usual_misfit * math.sqrt(dilution[2][2])
-    monitor.beyond += max(min(step / config.hold_time, 1.0), 1 / monitor.fixes) * (beyond - monitor.beyond)
-    turned = travel.add_doubts(monitor, rows, fix, config)
-    monitor.inconsistent = (
-        turned or monitor.misfit > config.worst_misfit or monitor.beyond > config.worst_height
-    )
+    turned = travel.add_doubts(monitor, rows, fix, estimator.sensors.astray, config)
+    monitor.inconsistent = turned or monitor.unexplained > config.worst_misfit * row.coarseness
 
 
 @inner
-def _misfit(
-    estimator: Record, anchors: Records, fix: Record, smear: Vector, differences: bool
-) -> tuple[float, float]:
-    """The RMS misfit per spare anchor, and how many are spare. Marks the anchors that count."""
-    monitor, config = estimator.monitor, estimator.config
-    since, worst = monitor.clock - _span(monitor, config), anchors[0].watch
-    count = total = squares = own = 0.0
+def _misfits(
+    estimator: Record, anchors: Records, fix: Record, smear: Vector, row: Record, step: float
+) -> tuple[float, float, float]:
+    """The RMS misfit per spare anchor; what no wall explains of it; and how many anchors are spare.
+
+    Marks the anchors that count. Blocked ones do not, while enough others vouch for the position.
+    """
+    monitor, config, differences = estimator.monitor, estimator.config, row.reference >= 0
+    since, far = monitor.clock - _span(monitor, config), config.worst_misfit * row.coarseness
+    count = blocked = total = 0.0
+    shortest = anchors[0].watch
+    monitor.largest *= math.exp(-step / config.blind_hold_time)
     for anchor in anchors:
         watch = anchor.watch
         watch.counts = watch.count > 0 and watch.heard >= since
         if watch.counts:
-            worst = watch if not count or abs(watch.misfit) > abs(worst.misfit) else worst
-            count, total, squares = count + 1, total + watch.misfit, squares + watch.misfit**2
-            for i in range(0 if estimator.tracks else 3):  # a lone round's offset and scale are vague
-                own += watch.away[i] * dot(vector(fix.covariance[i]), vector(watch.away))
+            shortest = watch if not count or watch.misfit < shortest.misfit else shortest
+            count, blocked = count + 1, blocked + (watch.misfit > far)
+            total += watch.misfit * (watch.misfit <= far)
+            monitor.largest = max(monitor.largest, min(abs(watch.misfit), config.long_misfit))
+    centre = differences * total / max(count - blocked, 1.0)
     spare = count - anchors_needed(estimator.body) - differences
-    if spare >= config.spare_to_exclude:  # the others can vouch for the position without the worst
-        count, spare, total, squares = count - 1, spare - 1, total - worst.misfit, squares - worst.misfit**2
-        worst.counts = abs(worst.misfit) < config.worst_misfit
-    squares -= differences * total**2 / max(count, 1.0)
-    white = config.noise_margin * monitor.noise**2 * monitor.gain / (2 - monitor.gain)
-    white += dot(smear, smear) / 2
-    return math.sqrt(max((squares - count * white - own) / max(spare, 1.0), 0.0)), spare
+    vouched = spare - blocked >= config.spare_to_exclude
+    if not blocked and spare > config.spare_to_exclude and shortest.misfit < -far:
+        shortest.counts, spare = False, spare - 1
+    spare -= vouched * blocked
+
+    white = config.noise_margin * monitor.noise**2 * monitor.gain / (2 - monitor.gain) + dot(smear, smear) / 2
+    squares = strange = whole = 0.0
+    for anchor in anchors:
+        watch = anchor.watch
+        watch.counts &= not (vouched and watch.misfit > far)
+        if watch.counts:
+            allowed, misfit = white, watch.misfit - centre
+            for i in range(0 if estimator.tracks else 3):  # a lone round's offset and scale are vague
+                allowed += watch.away[i] * dot(vector(fix.covariance[i]), vector(watch.away))
+            squares += (
+                min(max(misfit, -config.most_misfit), config.long_misfit * row.coarseness) ** 2 - allowed
+            )
+            whole += misfit**2 - allowed
+            short = min(misfit + monitor.common * (not differences), 0.0)
+            strange += max(short**2 - allowed, 0.0)
+    share = 1 / max(spare, 1.0)
+    refuted = min(config.short_gain**2 * strange, whole) * share > far**2
+    monitor.suspicion += min(step / config.common_time, 1.0) * (refuted - monitor.suspicion)
+    if monitor.suspicion > config.most_suspicion:  # once the site is in doubt, walls are no excuse
+        strange = whole
+    return (
+        math.sqrt(max(squares, 0.0) * share),
+        math.sqrt(max(min(config.short_gain**2 * strange, whole), 0.0) * share),
+        spare,
+    )

@@ -32,7 +32,7 @@ def consider(estimator: Record, row: Record) -> None:
     for slot in range(estimator.used_slots):
         _add(total, best, slot_state(body, slot) + OFFSET, prior, more)
     for state in range(TAG_OFFSETS, body.first_bearing):
-        _add(total, best, state, config.tag_offset**2 * prior, more)
+        _add(total, best, state, prior, more)
     common = (config.kit_common * kit_sigma(row, config) / body.common_sigma) ** 2  # in units of its prior
     _add(total, best, COMMON_OFFSET, 1.0, max(common - 1, 0.0))
 

@@ -56,6 +56,9 @@ def allow_for_obstacle(estimator: Record, anchors: Records) -> None:
             lever = _times(dilution, away)
             checked = max(1 - 1 / count - dot(away, lever), config.least_checked)
             score = residual**2 / checked / config.sound_misfit**2
-            probability = 1 / (1 + math.exp(-score / 2) * math.sqrt(checked) / config.obstacle_odds)
-            apart = plus(shift, lever, -residual / checked)
+            probability = 1 / (
+                1
+                + math.exp(-score / 2) * math.sqrt(checked) / (config.obstacle_odds * estimator.blocked_share)
+            )
+            apart = plus(shift, lever, -min(residual / checked, config.detour))
             widen(estimator.monitor.widening, apart, min(probability, config.most_obstacle))

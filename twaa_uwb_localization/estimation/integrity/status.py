@@ -67,7 +67,7 @@ def _offsets_could_mirror(position: Vector, rows: Records, plane: mirror.Plane, 
     distance = 0.0
     for row in rows:
         distance += unit(minus(position, vector(row.paths[0].anchor)))[1] / len(rows)
-    return 2 * height * plane.thickness / distance < kit_sigma(rows[0], config) / 2
+    return 2 * height * plane.thickness / distance < max(kit_sigma(rows[0], config) / 2, monitor.largest)
 
 
 @inner

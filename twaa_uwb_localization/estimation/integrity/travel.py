@@ -62,7 +62,7 @@ def follow(monitor: Record, rows: Records, fix: Record, sense: float, config: Re
 
 
 @inner
-def add_doubts(monitor: Record, rows: Records, fix: Record, config: Record) -> bool:
+def add_doubts(monitor: Record, rows: Records, fix: Record, astray: float, config: Record) -> bool:
     """Widen for late stamps and for a doubtful yaw. Returns whether the orientation is at fault."""
     late = lateness(monitor, config)
     if late:
@@ -71,6 +71,10 @@ def add_doubts(monitor: Record, rows: Records, fix: Record, config: Record) -> b
         for axis in range(2):  # the body may have turned since
             monitor.widening[axis, axis] += (speed * late) ** 2 / 2
     if rows[-1].orientation_status != IN_SITE:
+        for axis in range(
+            2 if astray > config.most_astray else 0
+        ):  # the odometry's yaw may not be the body's
+            monitor.widening[axis, axis] += astray * unit(mean_arm(rows, fix.yaw))[1] ** 2
         return False
     # In north-east-down, the yaw of a body that moves forward is a right angle less its course.
     forward, forward_if_mirrored = monitor.with_course[0], monitor.against_course[1]

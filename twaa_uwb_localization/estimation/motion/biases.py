@@ -7,9 +7,7 @@ from twaa_uwb_localization.estimation import ekf
 from twaa_uwb_localization.estimation.rows import Record
 from twaa_uwb_localization.estimation.state import (
     BIAS,
-    BY_AZIMUTH,
     BY_DISTANCE,
-    BY_TWICE_AZIMUTH,
     COMMON_BIAS,
     COMMON_OFFSET,
     DELAY,
@@ -41,17 +39,17 @@ def decay(hypothesis: Record, step: float, bias_scale: float, body: Record, conf
         kept[first + OFFSET] = 1.0
         covariance[first + OFFSET, first + OFFSET] += drift
     ekf.decay(hypothesis)
+    covariance[COMMON_OFFSET, COMMON_OFFSET] += (
+        config.learn_offsets * (config.common_drift / (body.common_sigma or 1.0)) ** 2 * step
+    )
     if covariance[DELAY, DELAY] > 0:  # most sensors are prompt, but one that is late may be far later
         covariance[DELAY, DELAY] += (config.delay_drift**2 + (config.delay_growth * mean[DELAY]) ** 2) * step
 
-    # Heavy tails: a blocked path, or a body that shadows half the anchors, may grow far past its sigma.
-    shadow = min(mean[BY_AZIMUTH] ** 2 + mean[BY_AZIMUTH + 1] ** 2, config.most_growth**2)
+    # Heavy tails: a slightly blocked path may grow far past its sigma.
     for state in range(COMMON_OFFSET, hypothesis.dimension):
         settled = 1.0
         if state >= body.first_slot:
             settled = bias_scale + config.bias_growth * min(max(mean[state], 0.0), config.most_growth) ** 2
-        elif BY_AZIMUTH <= state < BY_TWICE_AZIMUTH:
-            settled += config.pattern_growth * shadow
         covariance[state, state] += (1 - kept[state] ** 2) * settled
 
 

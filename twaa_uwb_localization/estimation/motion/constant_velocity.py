@@ -19,12 +19,12 @@ from twaa_uwb_localization.estimation.state import (
 
 
 @inner
-def move(hypothesis: Record, step: float, turns: bool, body: Record, config: Record) -> None:
+def move(hypothesis: Record, step: float, turns: bool, lasts: float, body: Record, config: Record) -> None:
     """`turns` says whether the yaw moves by its rate, as it does where nothing measures the turns."""
     scales = hypothesis.log_noise_scale
     density = config.acceleration_noise**2 * math.exp(scales[HORIZONTAL])
     for axis in range(2):
-        _integrate(hypothesis, POSITION + axis, VELOCITY + axis, step, config.speed_time, density)
+        _integrate(hypothesis, POSITION + axis, VELOCITY + axis, step, lasts, density)
     if height_is_free(body):
         density = config.climb_noise**2 * math.exp(scales[VERTICAL])
         _integrate(hypothesis, HEIGHT, VELOCITY + 2, step, config.climb_time, density)

@@ -57,13 +57,20 @@ def read(sensors: Record, sample: Record, config: Record) -> None:
     )
     jumped |= _is_origin(sample) and not _is_origin(last)  # a driver that restarts may be silent for long
     if jumped and sensors.odometry_step > 0:  # twice in a row it is the speed that has changed
-        sensors.odometry_resets += 1
-        sensors.odometry_step = 0.0
+        sensors.odometry_step, sensors.stretch = 0.0, 1.0
         return
-    store(sensors.odometry_velocity, scaled(travel, 1 / step))
-    sensors.odometry_rate, sensors.odometry_step = turn / step, step
-    sensors.has_travelled |= travel[0] != 0 or travel[1] != 0
-    sensors.wheels_stand = max(unit(travel)[1], abs(turn)) < config.creep * step
+    # Samples that come out of a buffer together share the time since the last bunch.
+    bunched = step < config.bunched_gap * sensors.odometry_step
+    sensors.bunch = sensors.bunch + 1 if bunched else 1
+    even = sensors.odometry_step + (step - sensors.odometry_step) / sensors.bunch
+    store(sensors.odometry_velocity, scaled(travel, 1 / even))
+    sensors.odometry_rate, sensors.odometry_step, sensors.stretch = turn / even, even, even / step
+    length = math.hypot(travel[0], travel[1])
+    if length > 0:
+        sensors.driven += length
+        share = min(length / min(sensors.driven + 1, config.course_reach), 1.0)
+        sensors.astray += share * (1 - travel[0] / length - sensors.astray)
+    sensors.wheels_stand = max(unit(travel)[1], abs(turn)) < config.creep * even
 
 
 @inner

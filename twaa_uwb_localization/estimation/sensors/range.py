@@ -78,8 +78,7 @@ def add_path(
     from_origin = plus(arm, plus(velocity, acceleration, lag / 2), lag)
     length = sight(plus(block(hypothesis, POSITION), from_origin, 1.0), path)[1]
 
-    point = plus(vector(hypothesis.linearised_at), vector(hypothesis.lift), 1.0)
-    away, distance = sight(plus(point, from_origin, 1.0), path)
+    away, distance = sight(plus(vector(hypothesis.linearised_at), from_origin, 1.0), path)
     swing = cross(arm, away)
     ekf.add_jacobian(hypothesis, POSITION, away, sign)
     ekf.add_jacobian(hypothesis, VELOCITY, away, sign * lag)
@@ -138,10 +137,7 @@ def radio_errors(hypothesis: Record) -> float:
 def bias_sigma(row: Record, config: Record) -> float:
     """The error that stays for seconds: multipath, or a blocked path."""
     variance = min(row.variance, config.absurd**2) if row.variance > 0 else config.bias_sigma**2
-    excess = row.rx_power - row.first_path_power - config.blocked_gap
-    if excess > 0:
-        variance += (config.blocked_bias * min(excess, config.most_blocked)) ** 2
-    return math.sqrt(variance) * (config.difference_bias if row.reference >= 0 else 1.0)
+    return row.coarseness * math.sqrt(variance) * (config.difference_bias if row.reference >= 0 else 1.0)
 
 
 @inner
@@ -154,14 +150,15 @@ def pattern_sigma(row: Record, config: Record) -> float:
 
 @inner
 def common_sigma(row: Record, config: Record) -> float:
-    return _offset_sigma(row, config.common_offset, config)
+    return config.calibrated_offset if row.level in (OFFSETS, FULL) else config.common_offset
 
 
 @inner
 def anchor_sigma(row: Record, config: Record) -> float:
-    if row.level != STRANGER and not row.variance > 0:  # the anchor has moved since its calibration
-        return config.anchor_offset
-    return _offset_sigma(row, config.anchor_offset, config)
+    if row.level == STRANGER:
+        return config.stranger_offset
+    calibrated = row.level in (OFFSETS, FULL) and row.variance > 0  # and the anchor has not moved since
+    return config.calibrated_offset if calibrated else config.anchor_offset
 
 
 @inner
@@ -172,10 +169,3 @@ def scale_sigma(rows: Records, config: Record) -> float:
         total, count = total + (0.0 if row.rejected else abs(row.range)), count + (not row.rejected)
     sigma = config.range_scale * min(max(total / (count + 1e-9), 1.0) / config.scale_reach, 1.0)
     return sigma * (config.calibrated_share if rows[0].level in (OFFSETS, FULL) else 1.0)
-
-
-@inner
-def _offset_sigma(row: Record, uncalibrated: float, config: Record) -> float:
-    if row.level == STRANGER:
-        return config.stranger_offset
-    return config.calibrated_offset if row.level in (OFFSETS, FULL) else uncalibrated

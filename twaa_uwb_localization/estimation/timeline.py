@@ -1,11 +1,19 @@
-"""Moving the banks on in time, each by its own motion model."""
+"""The one dispatch: each sample moves or corrects the banks at its own stamp, in any pass."""
 
 import math
 
 from twaa_uwb_localization.compiled import inner
 from twaa_uwb_localization.estimation import aiding, ekf, heading, recovery, updates
 from twaa_uwb_localization.estimation.motion import biases, constant_velocity, imu, odometry
-from twaa_uwb_localization.estimation.rows import BEARING, IMU, NO_ORIENTATION, ODOMETRY, Record, Records
+from twaa_uwb_localization.estimation.rows import (
+    BEARING,
+    EXTERNAL,
+    IMU,
+    NO_ORIENTATION,
+    ODOMETRY,
+    Record,
+    Records,
+)
 from twaa_uwb_localization.estimation.sensors import standing_still, wheels
 from twaa_uwb_localization.estimation.state import (
     COMMON_OFFSET,
@@ -26,31 +34,29 @@ from twaa_uwb_localization.geometry import Vector, minus, scaled, unit, vector
 
 
 @inner
-def take_samples(estimator: Record, samples: Records, until: float) -> int:
-    """Returns how many were due."""
+def advance(estimator: Record, samples: Records, until: float, ahead: bool) -> int:
+    """Apply the samples that are due, and return their count. The forecast runs `ahead`, and only moves."""
+    sensors = estimator.forecast_sensors if ahead else estimator.sensors
+    driven = estimator.banks[FORECAST if ahead else WHEELS : FORECAST + ahead]
     for index in range(len(samples)):
         sample = samples[index]
         if sample.time > until:
             return index
         if sample.kind in (IMU, ODOMETRY):
-            drive(estimator, estimator.banks[WHEELS:FORECAST], estimator.sensors, sample)
+            drive(estimator, driven, sensors, sample)
+        elif ahead:
+            continue
         elif sample.kind == BEARING:
             _hold_bearing(estimator, sample)
         else:
-            estimator.hint, estimator.forecast_is_current = sample, False
             coast(estimator, estimator.banks[RADIO], sample.time)
-            recovery.take_initial_pose(estimator)
-            estimator.leading = aiding.choose(estimator, estimator.sensors, sample.time)
+            if sample.kind == EXTERNAL:
+                updates.take_position(estimator, sample)
+            else:
+                estimator.hint, estimator.forecast_is_current = sample, False
+                recovery.from_initial_pose(estimator)
+                aiding.choose(estimator, sample.time)
     return len(samples)
-
-
-@inner
-def settle(estimator: Record, samples: Records, until: float) -> int:
-    """The same, with no range to follow. The forecast stays good if it has met these samples itself."""
-    due = take_samples(estimator, samples, until)
-    if due and samples[due - 1].time > estimator.banks[FORECAST].time:
-        estimator.forecast_is_current = False
-    return due
 
 
 @inner
@@ -84,15 +90,23 @@ def coast(estimator: Record, bank: Record, time: float) -> None:
         turns = hypothesis.heading_known and estimator.orientation_status == NO_ORIENTATION
         if turns and heading.is_unaided(estimator):
             scales[TURNING] = max(scales[TURNING], math.log(config.unaided_turn_scale))
-        constant_velocity.move(hypothesis, step, turns, estimator.body, config)
+        constant_velocity.move(
+            hypothesis,
+            step,
+            turns,
+            config.coast_time if unseen else config.speed_time,
+            estimator.body,
+            config,
+        )
         ekf.propagate(hypothesis, MOVING)
 
 
 @inner
 def is_overdue(estimator: Record, time: float) -> bool:
-    """Whether a round with enough anchors should have come by now."""
+    """Whether a position, or a round with enough anchors, should have come by now."""
     config = estimator.config
-    return time - estimator.fitted_at > config.round_timeout + min(estimator.cycle, config.longest_coast)
+    due = estimator.fitted_at + config.round_timeout + min(estimator.cycle, config.longest_coast)
+    return time > max(due, estimator.placed_until)
 
 
 @inner
@@ -130,7 +144,7 @@ def drive(estimator: Record, banks: Records, sensors: Record, sample: Record) ->
                 if inertial:
                     imu.move(hypothesis, step, force, rate, body, config)
                 else:
-                    odometry.move(hypothesis, step, sensors, body, config)
+                    odometry.move(hypothesis, step * sensors.stretch, sensors, body, config)
                 ekf.propagate(hypothesis, COMMON_OFFSET)
             if drives and standing:
                 _stand(hypothesis, inertial, rate, interval, sensors, config)

@@ -1,0 +1,62 @@
+"""A path is clear or blocked (NLOS), and now and then a reading is nonsense. Ranges and TDoA share this.
+
+A clear path's error is Gaussian. A blocked one adds an excess that is never negative, and has Lomax's heavy
+tail. Whether a link is blocked is a Markov chain, which forgets with time and with travel.
+"""
+
+import math
+from typing import NamedTuple
+
+from twaa_uwb_localization.compiled import inner
+from twaa_uwb_localization.estimation.rows import Record
+
+LOGISTIC = 1.702  # makes the logistic function follow the normal distribution's integral
+
+
+class Verdict(NamedTuple):
+    """What the mixture makes of one residual."""
+
+    score: float  # minus the derivative of the log likelihood, and its own derivative: see ekf.correct
+    information: float
+    log_likelihood: float
+    long: float  # the probabilities that a blocked path has made it long, or short, and that it is nonsense
+    short: float
+    nonsense: float
+
+
+@inner
+def usual_excess(row: Record, config: Record) -> float:
+    """The median of what a blocked path adds. A longer path meets more walls."""
+    return config.excess * row.coarseness * (1 + abs(row.range) / config.excess_reach)
+
+
+@inner
+def memory(interval: float, speed: float, config: Record) -> float:
+    """The share of a link's state that outlasts this interval."""
+    return math.exp(-interval * (1 / config.blocked_time + speed / config.blocked_reach))
+
+
+@inner
+def judge(
+    residual: float, variance: float, excess: float, priors: tuple[float, float, float], repeats: float
+) -> Verdict:
+    """`priors` are those of long, short and nonsense.
+
+    An excess lasts, so `repeats` readings through one obstacle say no more than one.
+    """
+    sigma, size = math.sqrt(variance), abs(residual)
+    wide, (long, short, nonsense) = excess + sigma, priors
+    clear = (1 - long - short) * math.exp(-(size**2) / (2 * variance)) / (math.sqrt(2 * math.pi) * sigma)
+    edge, tail = 1 / (1 + math.exp(-LOGISTIC * size / sigma)), 1 / (wide + size)
+    along, against = (long, short) if residual > 0 else (short, long)
+    along, against = along * edge * wide * tail**2, against * (1 - edge) / wide
+    wild = nonsense * wide * tail**2 / 2
+    total = clear + along + against + wild
+    clear, along, against, wild = clear / total, along / total, against / total, wild / total
+
+    # As in expectation-maximisation, each part is a Gaussian about zero, so exact ranges give an exact fix.
+    direct, indirect = clear + against, along + wild
+    weak = 1 / (variance + repeats * (excess + size) ** 2 / 2)
+    weight, spread = direct / variance + indirect * weak, direct * indirect * (1 / variance - weak) ** 2
+    long, short = (along, against) if residual > 0 else (against, along)
+    return Verdict(weight * residual, weight - spread * size**2, math.log(total), long, short, wild)
