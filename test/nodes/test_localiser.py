@@ -1,6 +1,7 @@
 """The solver as a robot's localiser. One pair of nodes serves all the tests, each with a robot of its own."""
 
 import math
+from collections import Counter
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -19,7 +20,7 @@ from twaa_uwb_localization.files.site import write_site
 from twaa_uwb_localization.nodes.messages import convert
 
 PLAIN = "gap prompt late too_late slow parked hinted early blind misled reset lifted watched rebooted tdoa"
-TROUBLED = "vague racks bursts three deaf"
+TROUBLED = "vague racks three deaf"
 BODIES = {name: {} for name in f"{PLAIN} {TROUBLED}".split()} | {
     "both": {"imu_topic": "both/imu"},
     "mounted": {"imu_topic": "mounted/imu"},
@@ -240,6 +241,25 @@ def test_map_to_odom_does_not_follow_ranges_half_of_which_stay_metres_long(make)
     start, robot.excess = robot.time, lambda: {"A0": 3.0, "A1": 2.0}
     robot.drive(5.0, 0.5, 0.3)
     assert robot.errors(start)[:, 0].max() < 0.5
+
+
+def test_map_to_odom_goes_on_among_racks_and_through_bursts(make):
+    def excess():
+        """Three anchors, which change every 3 m, and for a second in six also half of them."""
+        place, names, metres = robot.true.place, list(HALL.anchors), Counter()
+        random = np.random.default_rng([int(place.real // 3), int(place.imag // 3)])
+        metres.update(dict(zip(random.permutation(names), random.uniform(0.3, 2, 3), strict=False)))
+        if robot.time % 6 < 1:
+            random = np.random.default_rng(int(robot.time // 6))
+            metres.update(dict(zip(random.permutation(names), random.uniform(1, 8, 4), strict=False)))
+        return metres
+
+    robot = make("racks")
+    robot.heard = len(HALL.anchors)
+    start, robot.excess = localised(robot).time, excess
+    robot.drive(12.0, 0.8, -0.05)
+    robot.drive(6.0)
+    assert is_fresh(robot, start) and robot.errors(start)[:, 0].max() < 0.5
 
 
 def test_map_to_odom_goes_on_with_three_anchors(make):

@@ -1,9 +1,10 @@
-"""Which fixes map to odom follows, and what ends it. The fixes are made up, so that every doubt occurs."""
+"""Which fixes map to odom follows, and what ends it. Most fixes are made up, so that every doubt occurs."""
 
 import math
 
 import numpy as np
 import pytest
+from localiser_racks import CASES, lookups
 from robot_support import HALL
 
 from twaa_uwb_localization.estimation.rows import AMBIGUOUS, COASTING, INCONSISTENT, OK, blank_fixes
@@ -59,6 +60,17 @@ def test_fixes_that_stay_in_doubt_are_followed_once_the_odometry_is_less_certain
     assert errors[50] == 0.0 and errors[-1] == 0.4
 
 
+def test_fixes_that_only_grow_vague_are_followed():
+    drive = Drive()
+    assert [drive.go(0.1, off=off, sigma=2.0)[0] for off in (0.05, 0.1, 0.15)] == [0.05, 0.1, 0.15]
+
+
+def test_a_surer_place_is_taken_even_with_no_heading():
+    drive = Drive()
+    drive.go(0.1, off=0.45, sigma=0.45)
+    assert drive.go(0.2, sigma=0.2, yaw_sigma=math.nan) == [0.0] * 2 and "heading" in drive.link.fault
+
+
 def test_a_second_of_good_fixes_elsewhere_is_no_carry():
     drive = Drive()
     for _ in range(3):
@@ -86,3 +98,10 @@ def test_a_held_transform_outlasts_a_gap_and_a_reset_of_the_odometry():
     assert drive.link.place(drive.fix, None) is None and "no tf from odom to base_link" in drive.link.fault
     drive.zero = drive.x
     assert drive.go(1.0, 0.0, off=4.0, status=AMBIGUOUS, sigma=3.0) == [0.0] * 10
+
+
+@pytest.mark.parametrize("case", ["Racks", "Bursts", "Both"])
+@pytest.mark.parametrize("seed", range(100, 104))
+def test_every_lookup_of_a_simulated_drive_is_answered_within_half_a_metre(case, seed):
+    time, error, _ = lookups(CASES[case], seed, 60.0)
+    assert time[0] < CASES[case].clear_until and (error < 0.5).all()

@@ -15,6 +15,7 @@ from twaa_uwb_localization.site import Body, Quaternion, Site, Vector
 # A standing robot is moved only as far as keeps it this near to the estimate, which never quite rests.
 SLACK, YAW_SLACK = 0.02, 0.01  # m, rad
 VAGUE, VAGUE_YAW = 0.5, 0.1  # m, rad: a larger sigma has to be no worse than the held transform's
+SMOOTH = 0.1  # m: a vague fix that makes no larger step is as good as the odometry, which it holds
 DOUBT = 0.3  # m: added to the sigma of an ambiguous or inconsistent fix, and the sigma of an initial pose
 DRIFT = 0.02  # share of the odometry's travel and turn that may be wrong
 FASTEST, LEAP = 5.0, 0.2  # m/s and rad/s; m and rad: odometry that goes further in one step was reset
@@ -89,7 +90,10 @@ class MapToOdom:
 
     def offset(self, fix: Record) -> tuple[float, float]:
         """From the fix to where a held transform puts the robot."""
-        if self._follows or not (self._link and self._wheels):
+        return (0.0, 0.0) if self._follows else self._offset(fix)
+
+    def _offset(self, fix: Record) -> tuple[float, float]:
+        if not (self._link and self._wheels):
             return 0.0, 0.0
         x, y, _ = self._link.apply(self._wheels.position)
         return x - float(fix["position"][0]), y - float(fix["position"][1])
@@ -118,6 +122,10 @@ class MapToOdom:
         if not self._follows:
             if self._carried:
                 self.fault = f"the robot was carried, and {self.fault}"
+            elif self._link and status == OK and sigma < self.sigma and not self._is_far(fix, sigma):
+                # The place is better than the held one, though the heading is not.
+                place = geometry.vector(fix["position"].tolist())
+                self._link, self.sigma = Link.placing(wheels.position, place, self._link.yaw), sigma
             return
         wanted = Link(geometry.vector(fix["odometry_origin"].tolist()), float(fix["odometry_yaw"]))
         self._link = (
@@ -138,7 +146,9 @@ class MapToOdom:
             return "" if self._follows else "too few ranges come"
         if status in DOUBTS and math.hypot(sigma, DOUBT) > self.sigma:
             return DOUBTS[status]
-        if sigma > max(VAGUE, self.sigma) or fix["yaw_sigma"] > max(VAGUE_YAW, 2 * self._yaw_sigma):
+        is_smooth = self._follows and math.hypot(*self._offset(fix)) < SMOOTH
+        is_vague = sigma > max(VAGUE, self.sigma) and not is_smooth
+        if is_vague or fix["yaw_sigma"] > max(VAGUE_YAW, 2 * self._yaw_sigma):
             return "the fixes are vague"
         return ""
 
@@ -146,10 +156,12 @@ class MapToOdom:
         """Fixes that are not trustworthy neither start the count nor end it."""
         if status != OK or sigma > VAGUE:
             return False
-        limit = max(CARRIED, CARRIED_SIGMAS * math.hypot(sigma, self.sigma))
-        time, is_far = float(fix["time"]), math.hypot(*self.offset(fix)) > limit
-        self._contradicted_at = min(self._contradicted_at, time) if is_far else math.inf
+        time = float(fix["time"])
+        self._contradicted_at = min(self._contradicted_at, time) if self._is_far(fix, sigma) else math.inf
         return time - self._contradicted_at >= CARRIED_FOR
+
+    def _is_far(self, fix: Record, sigma: float) -> bool:
+        return math.hypot(*self._offset(fix)) > max(CARRIED, CARRIED_SIGMAS * math.hypot(sigma, self.sigma))
 
 
 def _steadied(last: Link, wanted: Link, robot: Vector) -> Link:
