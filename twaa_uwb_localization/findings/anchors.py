@@ -10,7 +10,7 @@ from twaa_uwb_localization.records import Floats
 
 OFTEN, AT_TIMES = 0.3, 0.05  # shares of the fixes or ranges
 FEW = 5  # ranges: too few to judge an anchor by
-FAR_OFF, TIMES_USUAL = 0.3, 3.0  # an anchor's RMS misfit in metres, and against the median anchor's
+FAR_OFF, TIMES_REST = 0.3, 3.0  # an anchor's RMS misfit in metres, and against the worst of the rest
 TWICE = 1.6  # an anchor's ranges, against the median anchor's, where two answer to its id
 
 
@@ -26,7 +26,8 @@ def pooled(parts: Iterable[Records], anchors: int) -> Records:
 
 def offsets(sums: Records) -> Floats:
     wild = _wild(sums)
-    return (sums["misfit"] + sums["wild_misfit"] * (wild > 0)) / (sums["judged"] + wild)
+    with np.errstate(invalid="ignore"):
+        return (sums["misfit"] + sums["wild_misfit"] * (wild > 0)) / (sums["judged"] + wild)
 
 
 def spreads(sums: Records) -> Floats:
@@ -36,20 +37,21 @@ def spreads(sums: Records) -> Floats:
 
 
 def outliers(total: Records, parts: Sequence[Records]) -> list[int]:
-    """The anchors that stand out against all bodies' fixes, unless most who can judge one find it sound."""
+    """The anchors that stand out in the total, unless most parts that can judge one find it sound."""
     votes = sum(2 * _stand_out(sums) - (sums["heard"] >= FEW) for sums in parts)
     return np.flatnonzero(_stand_out(total) & (votes >= 0)).tolist()
 
 
 def _stand_out(sums: Records) -> np.ndarray:
+    """Among walls many anchors read long, so those that do must be few, and far ahead of all others."""
     heard, spread = sums["heard"], spreads(sums)
-    if not heard.any():
-        return heard > 0
-    far_off = spread > max(FAR_OFF, TIMES_USUAL * np.median(spread[heard > 0]))
-    suspect = (heard >= FEW) & ((sums["rejected"] > OFTEN * heard) | far_off)
+    rest = np.sort(np.append(spread, 0))[-3 if np.count_nonzero(heard) > 4 else -2]
+    suspect = spread > max(FAR_OFF, TIMES_REST * rest)
+    suspect |= (sums["rejected"] > OFTEN * heard) & ~(offsets(sums) > FAR_OFF)
+    suspect |= sums["absurd"] > OFTEN * heard
     if sums["referred"].any():  # a difference's error falls on both of its anchors
         suspect &= spread == spread.max()
-    return suspect
+    return suspect & (heard >= FEW)
 
 
 def shared_ids(sums: Records, tags: int) -> list[int]:

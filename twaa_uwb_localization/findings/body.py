@@ -9,10 +9,11 @@ from twaa_uwb_localization.estimation.integrity.travel import lateness
 from twaa_uwb_localization.estimation.rows import Records
 from twaa_uwb_localization.estimation.solver import Solution, Solver
 from twaa_uwb_localization.findings import causes, culprit, impossible, sensor_faults, tally, wording
-from twaa_uwb_localization.findings.anchors import AT_TIMES, FEW, OFTEN, spreads
+from twaa_uwb_localization.findings.anchors import AT_TIMES, FEW, OFTEN, pooled, spreads
 from twaa_uwb_localization.records import FixStatus, Floats
 
 TROUBLE = 0.25  # m: an anchor's RMS misfit at which a culprit is sought
+LASTING = 0.9  # the share of the sums that outlasts a window, so they span half a minute too
 KIT_ROUND = 4  # anchors
 FIRST_SPACING, LIVE_SPACING = 0.125, 0.25  # s between snapshots, so a live history spans half a minute
 LIVE_SNAPSHOTS = 32  # of those, which keeps a search quick
@@ -35,6 +36,7 @@ class BodyHealth:
     def __init__(self, solver: Solver, live: bool) -> None:
         self._solver, self._names, self.live = solver, list(solver.site.anchors), live
         self._tally, self.sums = np.zeros(1, tally.TALLY), np.zeros(len(self._names), tally.SUMS)
+        self._past = self.sums.copy()
         self._latest = np.zeros(len(self._names), tally.LATEST)
         self._latest["reading"]["time"] = self._tally["taken_at"] = -np.inf
         self._tally["spacing"], self._tally["widest"] = FIRST_SPACING, LIVE_SPACING if live else np.inf
@@ -53,9 +55,14 @@ class BodyHealth:
             fixes["status"][fixes["status"] != FixStatus.NO_FIX] = FixStatus.INCONSISTENT
 
     def clear(self) -> None:
+        self._past.view(float)[:] = LASTING * self.lately.view(float)
         self.sums[:] = self.statuses[:] = 0
         self._tally["no_heading"] = self._tally["unsolved_count"] = self._tally["common"] = 0
         self._frozen_before = self._solver.anchors["watch"]["frozen"].copy()
+
+    @property
+    def lately(self) -> Records:
+        return pooled([self._past, self.sums], len(self.sums))
 
     def share(self, *statuses: FixStatus) -> float:
         return self.statuses[[*statuses]].sum() / max(self.statuses.sum(), 1)

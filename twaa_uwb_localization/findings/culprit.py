@@ -1,6 +1,7 @@
 """Which single mistake in the site explains the ranges? Each is tried on snapshots of the path.
 
 Every explanation gets a robust fit of all the positions, the ranges' common offset and their scale.
+With no mistake the common offset may also drift, as a warming radio's does.
 """
 
 from itertools import combinations, product
@@ -9,7 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from twaa_uwb_localization.findings.snapshots import (
+    DRIFT,
     HELD,
+    NOBODY,
     Fits,
     Readings,
     Snapshots,
@@ -29,7 +32,7 @@ LENDERS, BORROWERS = 3, 3  # the worst anchors, and the nearest silent ones that
 GOOD_FIT, LEAST_GAIN = 0.6, 0.12  # of a sound site, at most; what an explanation must save
 MOVE_COST, MOVE_SHARE = 0.03, 0.07  # added for a move's three unknowns, which can also fit multipath
 LEAD = 0.13  # share of its saving by which it must beat any that blames another anchor; twice among four
-LEAST_FAULT = 0.5  # m
+LEAST_FAULT, AMONG_WALLS = 0.5, 1.5  # m; and of an offset or a height, if much stays unexplained
 
 # With WRONG_ID the first anchor's ranges are all the second's, which is silent; with ONE_ID some are.
 NOTHING, HEIGHT, SWAP, EITHER_SWAP, MOVE, OFFSET, WRONG_ID, ONE_ID = range(8)
@@ -88,7 +91,8 @@ def _judge(tried: list[Verdict], fits: Fits, few: bool, low: Floats, high: Float
         fault = size - np.clip(size, low.min(), high.max())
     else:
         size = fault = fits.shared[best, 2:5] if verdict.kind == MOVE else fits.shared[best, 5:]
-    return verdict._replace(size=size) if np.linalg.norm(fault) > LEAST_FAULT else Verdict(NOTHING)
+    least = AMONG_WALLS if verdict.kind != MOVE and cost[best] > GOOD_FIT else LEAST_FAULT
+    return verdict._replace(size=size) if np.linalg.norm(fault) > least else Verdict(NOTHING)
 
 
 def _fit(
@@ -97,11 +101,11 @@ def _fit(
     kind, listed = np.array([one.kind for one in tried]), np.tile(places, (len(tried), 1, 1))
     for own, one in zip(listed, tried, strict=True):
         own[[*one.anchors]] = places[[*one.anchors[::-1]]]
-    free = np.column_stack([kind >= 0, kind >= 0, *[kind == MOVE] * 3, kind == OFFSET])
+    free = np.column_stack([kind >= 0, kind >= 0, *[kind == MOVE] * 3, np.isin(kind, (OFFSET, NOTHING))])
     trials = Trials(
         readings["value"][None],
         listed,
-        np.array([one.anchors[0] if one.anchors else -2 for one in tried]),
+        np.array([one.anchors[0] if one.anchors else NOBODY if one.kind else DRIFT for one in tried]),
         np.where(free, PRIORS, HELD),
         np.where((kind == HEIGHT)[:, None, None], [[-np.inf], [np.inf]], [low, high]),
         np.tile(start, (len(tried), 1, 1)),

@@ -128,9 +128,11 @@ class SiteHealth:
         self._search()
         names, bodies, unexplained = self._names, self._sound(), np.ones(len(self._names), bool)
         found: dict[int, str] = {}
-        trusted = [one.sums for one in bodies if one.share(FixStatus.INCONSISTENT, FixStatus.NO_FIX) <= OFTEN]
-        sums = anchors.pooled(trusted, len(names))
-        outliers = {i: wording.of_outlier(sums[i]) for i in anchors.outliers(sums, trusted)}
+        trusted = [one for one in bodies if one.share(FixStatus.INCONSISTENT, FixStatus.NO_FIX) <= OFTEN]
+        sums = self._sums(trusted)
+        outliers = {
+            i: wording.of_outlier(sums[i]) for i in anchors.outliers(sums, [one.lately for one in trusted])
+        }
         for body in bodies:
             verdict, shared = body.verdict, anchors.shared_ids(body.sums, body.tags)
             blamed = wording.of_culprits(verdict, names)

@@ -10,6 +10,7 @@ BIASED = 0.8  # m/s², or its like in tilt: four times what a cheap acceleromete
 DRIFTING = 0.08  # rad/s
 LATE = 0.08  # s
 OTHER_CLOCK = 1e6  # s: no log is this long
+DRIVEN = 5.0  # m: more than a robot reverses out of a dock
 TOO_FAST = 30.0  # m/s, on wheels
 
 
@@ -30,7 +31,20 @@ def findings(memory: Record) -> list[str]:
             found.append(f"the {name} stopped {silence:.0f} s before the last range")
         elif words := fault(memory, bank):
             found.append(words if bank["trusted"] and bank["count"] else f"{words} (it is set aside)")
+    if (
+        sensors["astray"] > memory["config"]["most_astray"]
+        and sensors["driven"] > DRIVEN
+        and _has_arm(memory)
+    ):
+        found.append(
+            "the odometry's yaw does not point the way it travels, so a tag off the origin may be misplaced: "
+            "x must be forward, and the yaw counter-clockwise from the odometry's own x axis"
+        )
     return found
+
+
+def _has_arm(memory: Record) -> bool:
+    return bool(memory["body"]["mounts"][:, :2].any())
 
 
 def notices(memory: Record) -> list[str]:

@@ -28,6 +28,7 @@ Readings = NDArray[Any]
 
 # The unknowns that all snapshots share.
 COMMON_OFFSET, SCALE, MOVE, OWN_OFFSET, SHARED = 0, 1, slice(2, 5), 5, 6
+NOBODY, DRIFT = -2, -3  # as suspects. With DRIFT the own offset is how far all ranges drift meanwhile.
 HELD = 1e-6  # the sigma of one that must stay at zero
 
 
@@ -86,11 +87,13 @@ def fit(readings: Readings, trials: Trials, scales: tuple[float, ...]) -> Fits:
         (sign, trials.places[:, end] - readings["arm"], end == trials.suspect[:, None, None])
         for sign, end in ends
     ]
+    time = readings["time"][:, :1]
+    drift = (trials.suspect == DRIFT)[:, None, None] * two_way * (time - time.mean()) / (np.ptp(time) + 1)
     information, (lows, highs) = trials.sigmas**-2.0, np.atleast_3d(trials.heights).swapaxes(0, 1)
     position, shared = trials.start.copy(), np.zeros(information.shape)
     for scale in scales:
         jacobian = np.zeros((len(shared), *used.shape, 10))  # by position, by what is shared; the residual
-        jacobian[..., 3] = two_way
+        jacobian[..., 3], jacobian[..., 8] = two_way, drift
         for sign, anchor, suspect in paths:
             away = position[:, :, None] - anchor - suspect[..., None] * shared[:, None, None, MOVE]
             distance = np.sqrt(np.einsum("...i,...i", away, away)) + 1e-6
