@@ -4,7 +4,7 @@
 
 bt_navigator:
   ros__parameters:
-    default_server_timeout: 500      # ms; with 20, a busy computer drops goals
+    default_server_timeout: 2000     # ms; with 20, a busy computer drops goals
 
 controller_server:
   ros__parameters:
