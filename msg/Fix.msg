@@ -1,4 +1,5 @@
-# What the solver made of one round of a body's ranges. Sent for every round, also without a fix.
+# What the solver made of one round of a body's ranges, or of an external position between rounds.
+# Sent for every round, also without a fix.
 
 uint8 NO_FIX=0         # the numbers are NaN, and no pose is published
 uint8 OK=1
@@ -16,3 +17,6 @@ float64[9] covariance   # m^2, row-major
 float64 yaw             # rad; NaN when the heading is unknown
 float64 yaw_sigma       # rad
 string[] rejected       # anchors whose ranges did not fit
+uint32 resets           # how often another estimate has taken over; where this changes, the pose may jump
+string floor            # the name of the floor that the body is on; empty when there is none
+string zone             # the name of the zone that it is in; empty when there is none

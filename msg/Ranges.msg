@@ -25,3 +25,6 @@ uint8[] levels              # UNCORRECTED ... RANGE_BIAS
 geometry_msgs/Quaternion orientation  # of the body, as looked up
 geometry_msgs/Point odometry          # its position in the same frame; constant from an IMU
 uint8 orientation_status
+
+# Measured, like the ranges: the tag as each anchor sees it. Empty when there is none.
+float64[] azimuths          # rad, counter-clockwise from the anchor's x axis

@@ -148,6 +148,7 @@ class Fixes:
     yaw_sigma: Floats
     status: Ints  # FixStatus
     orientation: Floats | None = None  # (n, 4): the full attitude, with a yaw of zero where that is unknown
+    resets: Ints | None = None  # how often another estimate has taken over; a file does not say
 
 
 @dataclass(frozen=True)

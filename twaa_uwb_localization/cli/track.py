@@ -169,7 +169,7 @@ class _Outputs:
         cells = fix_cells(solver.body, fix)
         if self.positions:  # first, so that a kill leaves no printed fix out of the log
             self.positions.write(as_row(cells))
-        self.printer.write(json.dumps(cells) + "\n")
+        self.printer.write(json.dumps(cells | {"resets": int(fix["resets"])}) + "\n")
         if self.view:
             self.view.tell(*round_news(solver, fix, rows))
 

@@ -20,19 +20,19 @@ EARLIER = {
         "std_msgs/Header header; uint8 radiation_type; float32 field_of_view; float32 min_range; "
         "float32 max_range; float32 range"
     ],
-    f"{PACKAGE}/msg/Bearing": [  # this and the rest: 0.1.0
+    f"{PACKAGE}/msg/Bearing": [  # 0.1.0
         "std_msgs/Header header; string body; string gateway; uint8 status; float64 angle; float64 sigma; "
         "bool poor_fit; float64[] weights_real; float64[] weights_imag; float64 spacing"
     ],
-    f"{PACKAGE}/msg/CorrelationFrame": [
+    f"{PACKAGE}/msg/CorrelationFrame": [  # 0.1.0
         "std_msgs/Header header; string body; string gateway; uint8 elements; float64[] real; "
         "float64[] imag; float64 spacing_min; float64 spacing_max; uint32 snapshots"
     ],
-    f"{PACKAGE}/msg/Fix": [
+    f"{PACKAGE}/msg/Fix": [  # 0.1.0 and 0.2.0
         "std_msgs/Header header; string body; uint8 status; float64[3] position; float64[9] covariance; "
         "float64 yaw; float64 yaw_sigma; string[] rejected"
     ],
-    f"{PACKAGE}/msg/Ranges": [
+    f"{PACKAGE}/msg/Ranges": [  # 0.1.0 and 0.2.0
         "std_msgs/Header header; string tag; string[] anchors; float64[] ranges; float64[] rx_power; "
         "float64[] first_path_power; float64[] corrections; float64[] variances; uint8[] levels; "
         "geometry_msgs/Quaternion orientation; geometry_msgs/Point odometry; uint8 orientation_status"

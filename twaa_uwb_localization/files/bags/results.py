@@ -44,13 +44,12 @@ class FixCollector(Collector):
         self._values = array("d")
 
     def add(self, message: Any) -> None:
-        rest = [message.yaw, message.yaw_sigma, FixStatus(message.status)]
+        rest = [message.yaw, message.yaw_sigma, FixStatus(message.status), message.resets]
         self._values.fromlist(message.position.tolist() + message.covariance.tolist() + rest)
 
     def fixes(self, body: str) -> Fixes:
         order = np.argsort(self.clock.times(), kind="stable")
-        rows = np.frombuffer(self._values).reshape(-1, 15)[order]
+        rows = np.frombuffer(self._values).reshape(-1, 16)[order]
         covariance, status = rows[:, 3:12].reshape(-1, 3, 3), rows[:, 14].astype(np.uint8)
-        return Fixes(
-            body, self.clock.times()[order], rows[:, :3], covariance, rows[:, 12], rows[:, 13], status
-        )
+        columns = (self.clock.times()[order], rows[:, :3], covariance, rows[:, 12], rows[:, 13], status)
+        return Fixes(body, *columns, resets=rows[:, 15].astype(int))

@@ -39,7 +39,7 @@ class RowReader:
         if isinstance(message, Tdoa):
             arrays, ends = ["differences", "anchors", "references"], (message.anchors, message.references)
         else:
-            optional = [name for name in (*MEASURED, *CORRECTED) if getattr(message, name)]
+            optional = [name for name in (*MEASURED, *CORRECTED, "azimuths") if getattr(message, name)]
             arrays, ends = ["ranges", "anchors", *optional], (message.anchors, ())
         count = len(getattr(message, arrays[0]))
         if not 0 < count <= MOST_RANGES:

@@ -154,6 +154,7 @@ class BodyOutputs:
             message.position[:], message.covariance[:] = fix["position"], fix["covariance"].ravel()
             message.yaw, message.yaw_sigma = float(fix["yaw"]), float(fix["yaw_sigma"])
             message.rejected = [self._anchors[index] for index in rejected]
+            message.resets = int(fix["resets"])
             self._fixes.publish(message)
 
     def _fill_pose(self, fix: Record, position: list[float], orientation: Quaternion) -> None:
