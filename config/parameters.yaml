@@ -264,6 +264,8 @@
     round_timeout: 0.25
     # let the tracker learn the ranges' offsets and scale
     learn_offsets: true
+    # error of another system's position that states none [m] (0.001 to 100)
+    external_sigma: 0.2
     # how briskly the body changes speed, before that is learned [m/s²/√Hz] (0.01 to 100)
     acceleration_noise: 1.0
     # noise density, vibration included [m/s²/√Hz] (1e-05 to 10)
@@ -292,7 +294,7 @@
     pose_rate: 50.0
     # the longest a range waits for a bearing that is due [s] (0 to 60)
     bearing_wait: 0.05
-    # likewise for IMU data or odometry [s] (0 to 60)
+    # likewise for IMU data, odometry or an external position [s] (0 to 60)
     motion_wait: 0.05
     # how late a range may come and still be applied at its own stamp [s] (0 to 60)
     range_wait: 0.5

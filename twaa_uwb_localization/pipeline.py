@@ -12,7 +12,7 @@ import numpy as np
 from twaa_uwb_localization.correction.settings import LocateSettings
 from twaa_uwb_localization.correction.stage import RangingStage
 from twaa_uwb_localization.errors import InputError, listed
-from twaa_uwb_localization.estimation.feed import CHUNK, Feed, check_ids
+from twaa_uwb_localization.estimation.feed import CHUNK, Feed, checked
 from twaa_uwb_localization.estimation.rows import Records, blank_fixes, blank_ranges, concatenated
 from twaa_uwb_localization.estimation.smoother import Smoother
 from twaa_uwb_localization.estimation.solver import Solution, Solver
@@ -20,7 +20,7 @@ from twaa_uwb_localization.findings.body import Line
 from twaa_uwb_localization.findings.health import SiteHealth, merged
 from twaa_uwb_localization.learning.graph import Network
 from twaa_uwb_localization.records import Fixes, Floats, Run
-from twaa_uwb_localization.site import DEFAULT_TAG, Site
+from twaa_uwb_localization.site import DEFAULT_TAG, Beacon, Site
 
 Progress = Callable[[int], object]
 
@@ -55,7 +55,8 @@ class Pipeline:
 
     def warm_up(self) -> None:
         """Compile, or load what is compiled, so that the first fix need not wait for it."""
-        spare = Pipeline(replace(self.site, bodies={}), self.model, self.settings).track(DEFAULT_TAG)
+        site = replace(self.site, anchors=self.site.anchors or {"": Beacon((0.0, 0.0, 0.0))}, bodies={})
+        spare = Pipeline(site, self.model, self.settings).track(DEFAULT_TAG)
         spare.add(blank_ranges(1))
         spare.flush()
 
@@ -78,8 +79,8 @@ class Track:
     def settle(self, time: float) -> Solution:
         return self._checked(self.solver.settle(time))
 
-    def flush(self) -> Solution:
-        return self._checked(self.solver.flush())
+    def flush(self, settled: float = -np.inf) -> Solution:
+        return self._checked(self.solver.flush(settled))
 
     def forecast(self, time: float, settled: float) -> Records:
         forecasts = self.solver.forecast(time, settled)
@@ -98,7 +99,8 @@ class Track:
             self.solver.feed(samples)
             self.solver.ask(_ticks(start, rate, after, min(until, end)) if rate else None)
             parts = [self.add(part) for part in (_steps(rows) if self.stage.needs_pose else [rows])]
-            solution = _joined([*parts, self.flush() if until == np.inf else self.settle(until)])
+            parts.append(self.flush(feed.last_position) if until == np.inf else self.settle(until))
+            solution = _joined(parts)
             if not self.health.live:  # these fixes can wait for a search
                 self.health.seek_cause()
                 self.health.vet(solution.fixes, solution.forecasts)
@@ -139,7 +141,7 @@ def locate(
         log.warning("the model is not used, since the correction is %s", settings.correction)
     if only is not None and only not in run.site.bodies:
         raise InputError(f"there is no body {only!r}, only {listed(list(run.site.bodies))}")
-    check_ids(run)
+    run = checked(run, settings.method)
     pipeline, located = Pipeline(run.site, model, settings), False
     remarks: dict[str, list[Line]] = {}
     for body in run.site.bodies if only is None else [only]:

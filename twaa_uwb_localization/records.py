@@ -96,6 +96,15 @@ class ImuLog:
 
 
 @dataclass(frozen=True)
+class PositionLog:
+    """Another system's positions of a body's origin in order of time, in the site's frame."""
+
+    time: Floats
+    position: Floats  # (n, 3); z may be unknown
+    sigma: Floats  # of each coordinate; where it is unknown, the setting `external_sigma` stands in
+
+
+@dataclass(frozen=True)
 class Trajectory:
     """Poses in order of time."""
 
@@ -165,3 +174,4 @@ class Run:
     tdoa: TdoaLog | None = None  # it may stand in for the ranges, which are then empty
     imu: dict[str, ImuLog] = field(default_factory=dict)
     odometry: dict[str, Trajectory] = field(default_factory=dict)  # in a frame of its own
+    external: dict[str, PositionLog] = field(default_factory=dict)  # these too may stand in for the ranges

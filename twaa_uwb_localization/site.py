@@ -37,6 +37,7 @@ class Body:
     imu_topic: str | None = None  # a raw sensor_msgs/Imu
     x: tuple[float, float] | None = None  # least and most; they only choose between mirror images
     y: tuple[float, float] | None = None
+    external_topic: str | None = None  # another system's positions of the body
 
     @property
     def tf_reference(self) -> str:

@@ -96,7 +96,6 @@ def test_several_bodies_do_not_share_a_default_frame():
         ("    height", "\theight", "line 5: not valid YAML: indent with spaces"),
         ("bodies:", "bodies:\n  cart: {tags: {T0: }}", "tag 'T0' is on both 'cart' and 'robot'"),
         ("  A0: {position: [0, 0, 2.5]}", "  - [0, 0, 2.5]", "anchors must hold `name: value` entries"),
-        ("  A0: {position: [0, 0, 2.5]}", "", "the site has no anchors"),
         ("2.5]", "2.5\0]", "not valid YAML"),
         (TEXT, "", "is empty"),
     ],

@@ -58,13 +58,13 @@ def test_two_devices_a_pulled_cable_and_a_kill(site, tmp_path):
     truth = {"cart": walk, "=box": lambda _: (2.0, 3.0, 1.0)}
     errors = [np.subtract([f["x"], f["y"], f["z"]], truth[f["body"]](f["time"])) for f in track.fixes]
     assert np.median(np.linalg.norm(errors, axis=1)) < 0.2
+    assert track.fixes[0]["resets"] == 0
     assert {fix["yaw"] for fix in track.fixes} == {None} and "NaN" not in "".join(track.out)
 
     again = tmp_path / "again.csv"
     assert main(["locate", str(log), "--site", str(site), "--out", str(again)]) == 0
-    assert (
-        again.read_text().partition("\n")[0] == ",".join(track.fixes[0]) == out.read_text().partition("\n")[0]
-    )
+    for file in (again, out):
+        assert file.read_text().partition("\n")[0] + ",resets" == ",".join(track.fixes[0])
     for body in truth:
         printed = [[fix[axis] for axis in "xyz"] for fix in track.fixes if fix["body"] == body]
         for file in (out, again):

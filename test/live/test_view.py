@@ -66,6 +66,15 @@ def test_a_run_with_its_slider_its_plan_and_markup_for_ids(tab, tmp_path):
         assert view.interrupt() == 0 and not view.out and len(view.err) == 1
 
 
+def test_external_positions_are_in_sight_with_no_anchors(tab, tmp_path):
+    rows = "".join(f"{t},{300 + t / 2},-200,1\n" for t in np.arange(101) / 10)
+    (tmp_path / "external.csv").write_text("time,x,y,z\n" + rows)
+    with Command("view", tmp_path, "--address", "127.0.0.1:0") as view:
+        tab.goto(view.url())
+        tab.get_by_text(re.compile(r"ok: 30(4\.9|5\.0)")).wait_for()
+        assert 100 < spot(tab, green)[0] < 500
+
+
 def test_track_shows_its_tag_and_a_pulled_cable(tab, tmp_path):
     cable = Cable(tmp_path / "tty")
     (tmp_path / "site.yaml").write_text(site_text())

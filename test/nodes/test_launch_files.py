@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from fake_devices import write_sigmf
-from geometry_msgs.msg import PoseWithCovarianceStamped
+from geometry_msgs.msg import PointStamped, PoseWithCovarianceStamped
 from node_support import ANCHORS, PLACE, distances, place_of, round_at, time_of, write_bag, write_site
 from sensor_msgs.msg import JointState
 from tf2_msgs.msg import TFMessage
@@ -217,3 +217,15 @@ def test_hardware_passes_on_the_arrays_shape(graph, tmp_path, shape):
     bearings = graph.listen(Bearing, "bearing")
     with launched(graph, "hardware", site=write_site(tmp_path), array=recording, **shape):
         assert graph.wait(lambda: bearings)[-1].angle == pytest.approx(2.5, abs=0.02)
+
+
+def test_a_site_of_external_positions_alone_is_launched(graph, tmp_path):
+    (site := tmp_path / "site.yaml").write_text("bodies: {robot: {external_topic: camera}}")
+    poses = graph.listen(PoseWithCovarianceStamped, "robot/pose")
+    with launched(graph, "localization", site=site, doa=False):
+        camera = graph.publisher(PointStamped, "camera")
+        graph.wait_for_publisher("robot/pose")
+        camera.publish(PointStamped(header=convert.header(100), point=convert.point(PLACE)))
+        assert place_of(graph.wait(poses.copy)[0]) == pytest.approx(PLACE)
+        for node in ("ranging_node", "marker_node"):
+            graph.diagnostics(node, lambda report: report["message"] == "ok")

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from rclpy.serialization import deserialize_message
 from released_support import bearing_error, column, figures, position_error
 from sensor_msgs.msg import Imu
-from twaa_uwb_localization.msg import Tdoa
+from twaa_uwb_localization.msg import Fix, Ranges, Tdoa
 
 from twaa_uwb_localization.files.bags import Bag
 from twaa_uwb_localization.files.logs.positions import read_positions
@@ -116,6 +117,18 @@ def test_the_player_publishes_the_imu_and_the_time_differences(graph):
     np.testing.assert_allclose(played, np.sort(IMU[:, 1]), atol=1e-5)
     played = np.sort(np.concatenate([message.differences for message in tdoa[:40]]))
     np.testing.assert_allclose(played, np.sort(read_run(TDOA_BAG).tdoa.difference))
+
+
+def test_ranges_and_fixes_become_todays_messages_with_the_new_fields_empty():
+    with Bag(BAG) as bag:
+        ranges, fixes = (
+            [deserialize_message(bag.as_today(topic, data), kind) for _, _, data in bag.messages([topic])]
+            for topic, kind in (("/ranges", Ranges), ("/wearer/fix", Fix))
+        )
+    measured = np.concatenate([message.ranges for message in ranges])
+    np.testing.assert_allclose(measured, column(RUN / "ranges.csv", "range"), atol=1e-4)
+    assert not any(message.azimuths for message in ranges)
+    assert [(fix.status, fix.resets, fix.floor, fix.zone) for fix in fixes] == [(Fix.OK, 0, "", "")] * 40
 
 
 def test_tracks_logs_are_read_and_solved_again(command):

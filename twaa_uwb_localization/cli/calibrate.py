@@ -71,7 +71,7 @@ def run(args: Namespace) -> None:
         return
     if without:
         raise InputError(f"no truth in {', '.join(without)}: give one with --truth, or leave that run out")
-    say_unused(args, "with a truth, which gives the motion", "imu", "odometry", "bearings")
+    say_unused(args, "with a truth, which gives the motion", "imu", "odometry", "external", "bearings")
     report = args.report or args.out.with_suffix(".html")
     check_output(report, inputs)
     if report.resolve() == args.out.resolve():

@@ -7,7 +7,13 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from twaa_uwb_localization.cli.sources import MOTION_FLAGS, SOURCE_FLAGS, add_source_flags, run_from_flags
+from twaa_uwb_localization.cli.sources import (
+    MOTION_FLAGS,
+    SOURCE_FLAGS,
+    TRACKER_FLAGS,
+    add_source_flags,
+    run_from_flags,
+)
 from twaa_uwb_localization.cli.unused import add_watched_flags, from_watched_flags, say_unused
 from twaa_uwb_localization.correction.settings import LocateSettings, StageSettings
 from twaa_uwb_localization.doa.settings import METHODS as BEARING_METHODS
@@ -110,20 +116,21 @@ def _names_positions(args: Namespace) -> bool:
 def _add_position_methods(comparison: Comparison, inputs: Inputs, args: Namespace) -> None:
     methods = [method for method in dict.fromkeys(args.method) if method in POSITION_METHODS]
     recording = inputs.recording
-    if not (recording and (len(recording.ranges.time) or recording.tdoa) and recording.site.anchors):
+    has_ranges = recording and (len(recording.ranges.time) or recording.tdoa) and recording.site.anchors
+    if not (recording and (has_ranges or recording.external)):
         if methods or args.model:
             raise InputError("the position methods need ranges and a site: give a bag or a run, and --site")
         _say_no_method_runs(args, *(MOTION_FLAGS if recording else ()))
         return
     if not methods and (args.model or not (args.method or inputs.estimates or comparison.positions)):
-        methods = ["ls", "tracker"]
+        methods = ["ls", "tracker"] if has_ranges else ["tracker"]
     if not methods:
         _say_no_method_runs(args, *MOTION_FLAGS)
-        if comparison.positions and not comparison.truth:
+        if has_ranges and comparison.positions and not comparison.truth:
             _add_raw_checkup(comparison, recording)
         return
     if methods == ["ls"]:
-        say_unused(args, "on ls, which solves each round alone", "imu", "odometry")
+        say_unused(args, "on ls, which solves each round alone", *TRACKER_FLAGS)
 
     from twaa_uwb_localization.evaluation.checkup import check_up
     from twaa_uwb_localization.files.models import read_range_model
@@ -144,9 +151,9 @@ def _add_position_methods(comparison: Comparison, inputs: Inputs, args: Namespac
             with _progress(label, count) as bar:
                 fixes = locate_all(recording, model, settings, smooth=method == "smooth", progress=bar.update)
             comparison.add_positions(label, fixes)
-        if name or not comparison.checkup:
+        if has_ranges and (name or not comparison.checkup):
             comparison.checkup = check_up(recording, model, LocateSettings(**vars(shared)))
-        if name:
+        if name and comparison.checkup:
             comparison.add_ranges(name, comparison.checkup.corrected)
 
 

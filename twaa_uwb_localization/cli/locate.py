@@ -4,14 +4,18 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from twaa_uwb_localization.cli.flags import add_flags, from_flags
-from twaa_uwb_localization.cli.sources import add_source_flags, run_from_flags
+from twaa_uwb_localization.cli.sources import TRACKER_FLAGS, add_source_flags, run_from_flags
 from twaa_uwb_localization.cli.unused import say_unused
 from twaa_uwb_localization.correction.settings import LocateSettings
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "ranges", type=Path, metavar="RANGES", help="a ranges or TDoA CSV, a run folder, a bag or a log"
+        "ranges",
+        nargs="?",
+        type=Path,
+        metavar="RANGES",
+        help="a ranges or TDoA CSV, a run folder, a bag or a log; none is needed with --external",
     )
     parser.add_argument(
         "--out", type=Path, required=True, metavar="FILE", help="a .csv, a .tum, or - to print CSV"
@@ -36,7 +40,7 @@ def run(args: Namespace) -> None:
 
     settings = from_flags(args, LocateSettings)
     if settings.method == "ls":
-        say_unused(args, "on ls, which solves each round alone", "imu", "odometry")
+        say_unused(args, "on ls, which solves each round alone", *TRACKER_FLAGS)
     model = read_range_model(args.model) if args.model else None
     recording = run_from_flags(args.ranges, args)
     check_output(args.out, [*recording.inputs, *filter(None, [args.model])])

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from twaa_uwb_localization.devices.settings import DEVICES
+from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.settings import RANGE_UNITS, TIME_UNITS
 
 if TYPE_CHECKING:
     from twaa_uwb_localization.files.run_parts import Recording
 
-MOTION_FLAGS = ("orientation", "imu", "odometry")
+TRACKER_FLAGS = ("imu", "odometry", "external")
+MOTION_FLAGS = ("orientation", *TRACKER_FLAGS)
 FORMAT_FLAGS = ("fields", "imu_fields", "pose_fields", "time_unit", "range_unit", "device", "log_rate")
 SOURCE_FLAGS = (*MOTION_FLAGS, *FORMAT_FLAGS, "bearings", "range_topics", "namespace", "receive_times")
 
@@ -45,6 +47,13 @@ def add_source_flags(parser: ArgumentParser, truth: bool) -> None:
         metavar="SOURCE",
         help="a .tum or CSV, an Odometry or pose topic, or none; BODY=SOURCE for each of several bodies "
         "(default: the run's odometry.tum, or an orientation that moves in a frame of its own)",
+    )
+    group.add_argument(
+        "--external",
+        action="append",
+        metavar="SOURCE",
+        help="positions from another system: a CSV, a pose, point or Odometry topic, or none; BODY=SOURCE "
+        "for each of several bodies (default: the run's external.csv, or the body's external_topic)",
     )
     if truth:
         group.add_argument(
@@ -90,9 +99,12 @@ def add_source_flags(parser: ArgumentParser, truth: bool) -> None:
     )
 
 
-def run_from_flags(path: Path, args: Namespace, **choices: Any) -> Recording:
-    """`choices` go to `read_run`."""
+def run_from_flags(path: Path | None, args: Namespace, **choices: Any) -> Recording:
+    """`choices` go to `read_run`. With no `path`, the external positions are the whole run."""
     from twaa_uwb_localization.files.run import read_run
+    from twaa_uwb_localization.files.run_parts import named_sources
 
+    if not (path := path or next((Path(file) for _, file in named_sources(args.external)), None)):
+        raise InputError("name the ranges, a run or a bag, or give --external")
     given = {name: value for name in SOURCE_FLAGS if (value := getattr(args, name)) is not None}
     return read_run(path, site=args.site, truth=getattr(args, "truth", "none"), **given, **choices)

@@ -73,7 +73,7 @@ def run(args: Namespace) -> None:
 
 def _say_unused(args: Namespace, recording: Run) -> None:
     anchors = recording.site.anchors.values()
-    say_unused(args, "on a survey", "imu", "bearings")
+    say_unused(args, "on a survey", "imu", "external", "bearings")
     for used, reason, name in (
         (recording.odometry, "on a survey, unless it is odometry", "orientation"),
         (args.distance, "with no --distance", "distance_sigma"),

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from twaa_uwb_localization.cli.sources import MOTION_FLAGS, add_source_flags, run_from_flags
+from twaa_uwb_localization.cli.sources import MOTION_FLAGS, TRACKER_FLAGS, add_source_flags, run_from_flags
 from twaa_uwb_localization.cli.stopping import stop_request
 from twaa_uwb_localization.cli.unused import add_watched_flags, from_watched_flags, say_unused
 from twaa_uwb_localization.correction.settings import LocateSettings
@@ -58,12 +58,12 @@ def run(args: Namespace) -> None:
     from twaa_uwb_localization.view.replay import Replay
 
     if settings.method == "ls":
-        say_unused(args, "on ls, which solves each round alone", "imu", "odometry")
+        say_unused(args, "on ls, which solves each round alone", *TRACKER_FLAGS)
     if settings.correction != "model":
         say_unused(args, f"with --correction {settings.correction}", "model")
     model = read_range_model(args.model) if args.model else None
     recording = run_from_flags(args.run, args, outputs=True)
-    if not recording.site.anchors:
+    if not (recording.site.anchors or recording.external):
         raise InputError(f"{args.run} does not say where the anchors are: give --site")
     recording, elements = _with_array(recording, args)
     choices = ("model", "site", "bearings", *MOTION_FLAGS, *LocateSettings.specs())
@@ -78,7 +78,7 @@ def run(args: Namespace) -> None:
             elements=elements,
             progress=bar.update,
         )
-    with closing(Page(recording.site, shown, replay.label)) as page, stop_request() as stop:
+    with closing(Page(recording.site, shown, replay.label, replay.corners)) as page, stop_request() as stop:
         player = Player(page, replay, args.play)
         print(f"The view is at {page.server.url} (Ctrl-C ends it)", file=sys.stderr)
         page.show(player.moment, stop.is_set)

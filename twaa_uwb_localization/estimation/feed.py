@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import reduce
 from itertools import pairwise
 
@@ -10,6 +11,7 @@ import numpy as np
 from twaa_uwb_localization.errors import InputError, listed
 from twaa_uwb_localization.estimation.rows import (
     BEARING,
+    EXTERNAL,
     IMU,
     ODOMETRY,
     SAMPLE,
@@ -24,6 +26,7 @@ from twaa_uwb_localization.records import BearingStatus, Floats, Ints, RangeLog,
 from twaa_uwb_localization.transforms import orientations_at
 
 CHUNK = 16384  # rows of any one kind
+LS_NEEDS_RANGES = "ls solves rounds of ranges, and there are only external positions: use the method tracker"
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +46,15 @@ def check_ids(run: Run) -> None:
             log.warning("skipping ranges: %s", problem)
 
 
+def checked(run: Run, method: str) -> Run:
+    """The run less what the method cannot use. It needs ranges, or else external positions."""
+    if _logs(run) or not run.external:
+        check_ids(run)
+    elif method == "ls":
+        raise InputError(LS_NEEDS_RANGES)
+    return replace(run, external={}) if method == "ls" else run
+
+
 def _logs(run: Run) -> list[RangeLog | TdoaLog]:
     return [each for each in (run.ranges, run.tdoa) if each is not None and len(each.time)]
 
@@ -54,8 +66,10 @@ class Feed:
         self._run, self._body = run, body
         self._sources = [_Source(each, run, body) for each in _logs(run)]
         self._bearings = _tracked_bearings(run, body)
+        self._external = run.external.get(body)
+        self._placing = [each.time for each in (*self._sources, self._external) if each and len(each.time)]
         self.cuts = [-np.inf, np.inf]
-        for each in (*self._sources, run.imu.get(body), run.odometry.get(body)):
+        for each in (*self._sources, self._external, run.imu.get(body), run.odometry.get(body)):
             if each is not None:
                 self.cut(each.time[CHUNK::CHUNK])
 
@@ -64,7 +78,8 @@ class Feed:
         self.cuts = np.union1d(self.cuts, stamps).tolist()
 
     def __len__(self) -> int:
-        return sum(len(source.time) for source in self._sources)
+        """The count of ranges and external positions."""
+        return sum(map(len, self._placing))
 
     def __iter__(self) -> Iterator[tuple[Records, Records]]:
         return (self.between(after, until) for after, until in pairwise(self.cuts))
@@ -74,11 +89,15 @@ class Feed:
 
     @property
     def span(self) -> tuple[float, float]:
-        """The stamps of the first range, and of the last range, IMU sample or odometry."""
-        ranges = [source.time for source in self._sources if len(source.time)]
+        """The stamps of the first range or position, and of the last of those, the IMU and the odometry."""
         others = (self._run.imu.get(self._body), self._run.odometry.get(self._body))
-        ends = [*ranges, *(each.time for each in others if each is not None and len(each.time))]
-        return min(time[0] for time in ranges), max(time[-1] for time in ends)
+        ends = [*self._placing, *(each.time for each in others if each is not None and len(each.time))]
+        return min(time[0] for time in self._placing), max(time[-1] for time in ends)
+
+    @property
+    def last_position(self) -> float:
+        """The stamp to settle at in the end, so that no external position is left."""
+        return self._external.time.max(initial=-np.inf) if self._external else -np.inf
 
     def rows(self, after: float, until: float) -> Records:
         rows = reduce(joined, (source.rows(after, until) for source in self._sources), blank_ranges(0))
@@ -104,6 +123,10 @@ class Feed:
             part = _part(poses.time, after, until)
             position, orientation = poses.position[part], poses.orientation[part]
             parts.append(samples_of(ODOMETRY, poses.time[part], position=position, orientation=orientation))
+        if given := self._external:
+            part = _part(given.time, after, until)
+            position, sigma = given.position[part], np.nan_to_num(given.sigma[part])
+            parts.append(samples_of(EXTERNAL, given.time[part], position=position, sigma=sigma))
         return in_order(reduce(joined, parts))
 
 

@@ -84,8 +84,10 @@ def from_position(estimator: Record, sample: Record) -> None:
     radio, config = estimator.banks[RADIO], estimator.config
     if not _is_challenged(radio):
         variance, (x, y, z) = 4 * position.sigma(sample, config) ** 2, vector(sample.position)
-        origin = x, y, leader(radio).state[HEIGHT] if math.isnan(z) else z
-        wide = variance, variance, config.start_sigma**2 if math.isnan(z) else variance
+        best = leader(radio)
+        held = best.covariance[HEIGHT, HEIGHT] if estimator.started else position.ANY_HEIGHT**2
+        origin = x, y, best.state[HEIGHT] if math.isnan(z) else z
+        wide = variance, variance, held if math.isnan(z) else variance
         _enter(estimator, -config.restart_odds if estimator.started else math.inf, origin, wide)
 
 

@@ -1,6 +1,7 @@
 """One body's measurements in, its fixes out. Nodes and commands both use this."""
 
 import mmap
+from bisect import bisect_right
 from dataclasses import asdict
 from typing import NamedTuple
 
@@ -103,7 +104,8 @@ class Solver:
         """Solve rounds that `Rounds` has grouped."""
         room = len(ends)
         if self._has_positions:
-            room += int(np.count_nonzero(self._samples["kind"] == EXTERNAL))
+            reach = bisect_right(self._samples["time"], rows["time"].max(initial=settled))
+            room += int(np.count_nonzero(self._samples["kind"][:reach] == EXTERNAL))
         fixes = blank_fixes(room + len(stamps))
         if len(stamps):
             fixes["time"][room:] = stamps

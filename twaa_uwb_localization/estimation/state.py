@@ -175,6 +175,8 @@ ESTIMATOR = np.dtype(
         ("placed_at", "f8"),  # the last external position
         ("placed_until", "f8"),  # when the next is overdue, if that one was accepted
         ("placed_sigma", "f8"),
+        ("missed_positions", "i8"),  # that were rejected
+        ("missed_share", "f8"),  # of the recent ones
         ("blocked_share", "f8"),  # of recent ranges
         ("nonsense_share", "f8"),
         ("granted", "f8"),  # the square of the coarseness that the offsets' priors allow for

@@ -72,31 +72,31 @@ def take_range(estimator: Record, row: Record, round_size: int) -> None:
 
 @inner
 def take_position(estimator: Record, sample: Record) -> None:
-    body, config, fits = estimator.body, estimator.config, False
+    body, config, expected, shown = estimator.body, estimator.config, False, False
+    axes = 3 if height_is_free(body) and not math.isnan(sample.position[2]) else 2
     if not estimator.started:
         recovery.from_position(estimator, sample)
     for bank in estimator.banks[:FORECAST]:
         for index in range(bank.count if takes_part(estimator, bank, sample.time) else 0):
-            hypothesis, lag, worst = bank.hypotheses[index], sample.time - bank.time, 0.0
-            hypothesis.log_likelihood = hypothesis.excuse = 0.0
-            axes = 3 if height_is_free(body) and not math.isnan(sample.position[2]) else 2
-            for axis in range(axes):  # all of it is an outlier, or none
-                residual, noise = position.measure(hypothesis, sample, axis, lag, body, config)
-                variance = ekf.predicted_variance(hypothesis) + noise
-                ekf.clear(hypothesis)
-                hypothesis.log_likelihood += ekf.log_likelihood(residual**2 / variance, variance, config)
-                worst = max(worst, residual**2 / variance)
-            for axis in range(axes if worst < config.gate**2 else 0):
+            hypothesis, lag = bank.hypotheses[index], sample.time - bank.time
+            worst, likelihood = position.compare(hypothesis, sample, axes, lag, body, config)
+            for axis in range(axes if worst < config.gate else 0):  # all of it is an outlier, or none
                 measurement = position.measure(hypothesis, sample, axis, lag, body, config)
                 ekf.update(hypothesis, measurement, config.bearing_limit, math.inf)
-            fits |= bank.motion == RADIO and index == bank.leader and worst < config.gate**2
+            hypothesis.log_likelihood, hypothesis.excuse = likelihood, 0.0
+            if index == bank.leader and bank.motion in (RADIO, estimator.leading):
+                expected |= bank.motion == RADIO and worst < config.gate
+                # It vouches for the reported estimate only if that now agrees with it.
+                left = position.compare(hypothesis, sample, axes, lag, body, config)[0]
+                shown = left < 2 * config.two_sided_limit
     interval, estimator.placed_at = min(sample.time - estimator.placed_at, config.longest_coast), sample.time
     _compare(estimator, sample.time, interval)
-    if fits:
+    estimator.placed_until = sample.time + config.round_timeout + interval if shown else -math.inf
+    estimator.missed_positions += not expected
+    estimator.missed_share += ((not expected) - estimator.missed_share) * interval / position.REMEMBERED
+    if expected:
         estimator.heard_at, estimator.placed_sigma = sample.time, position.sigma(sample, config)
-        estimator.placed_until = sample.time + config.round_timeout + interval
     else:
-        estimator.placed_until = -math.inf
         recovery.from_position(estimator, sample)
 
 

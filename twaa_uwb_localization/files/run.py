@@ -1,6 +1,7 @@
 """A run: everything recorded on one walk, from a ranges file, a run folder or a bag."""
 
 import logging
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.files.fields.layout import Layout, parse_fields
 from twaa_uwb_localization.files.logs.bearings import read_bearings
+from twaa_uwb_localization.files.logs.external import read_external, write_external
 from twaa_uwb_localization.files.logs.imu import read_imu, write_imu
 from twaa_uwb_localization.files.logs.positions import read_truth
 from twaa_uwb_localization.files.logs.ranges import no_ranges, read_ranges, write_ranges
@@ -24,10 +26,11 @@ from twaa_uwb_localization.files.run_parts import (
     is_bag,
     is_file_source,
     moves,
+    named_sources,
     orientation_status,
 )
 from twaa_uwb_localization.files.site import check_placed, read_draft, write_site
-from twaa_uwb_localization.records import ImuLog, OrientationStatus, Run, Trajectory
+from twaa_uwb_localization.records import ImuLog, OrientationStatus, PositionLog, Run, Trajectory
 from twaa_uwb_localization.site import Site
 
 __all__ = ["Run", "is_bag", "read_run", "write_run"]
@@ -36,12 +39,16 @@ _MEASUREMENTS = ("ranges.csv", "tdoa.csv")
 _SITES = ("site.yaml", "anchors.csv", "anchors.yaml")
 _POSES = (".tum", ".csv")
 _PER_BODY = {"truth": _POSES, "orientation": _POSES, "odometry": _POSES, "imu": (".csv",)}
+_PER_BODY["external"] = (".csv", ".tum")
+_WRITERS: dict[str, Any] = {"imu": write_imu, "external": write_external}
+_EXTERNAL = re.compile(r"external(?:\.(.+))?\.(?:csv|tum)")
 _FOLDER_FILES = (
     *_MEASUREMENTS,
     *_SITES,
     "frames.npz",
     *(f"{kind}*{suffix}" for kind, suffixes in _PER_BODY.items() for suffix in suffixes),
 )
+_OTHER_CLOCK = 3600.0  # s between the ranges and external positions, which may come before or after them
 _BAG_FILES = ("metadata.yaml", "*.mcap", "*.db3", "*.zstd")
 
 _log = logging.getLogger(__name__)
@@ -65,6 +72,8 @@ def read_run(path: Path, *, outputs: bool = False, **choices: Any) -> Recording:
         run = read_bag_run(path, sources, outputs)
     else:
         sources.refuse(f"is for bags, and {path} is not one", "range_topics", "namespace", "receive_times")
+        if path.is_file() and not sources.external and (named := _EXTERNAL.fullmatch(path.name)):
+            sources = replace(sources, external=f"{named[1]}={path}" if named[1] else path)
         run = _read_measurements(path, sources)
     return _add_files(run, path, sources, outputs)
 
@@ -74,12 +83,14 @@ def part_of_run(path: Path) -> str | None:
     name = path.name.lower()
     part = name.partition(".")[0]
     is_read = name in (*_MEASUREMENTS, *_SITES) or name.endswith(_PER_BODY.get(part, ()))
-    return part if is_read and _within(path.parent, _MEASUREMENTS) else None
+    return (
+        part if is_read and (_within(path.parent, _MEASUREMENTS) or _external_bodies(path.parent)) else None
+    )
 
 
 def write_run(folder: Path, run: Run) -> None:
     write_site(folder / "site.yaml", run.site)
-    if len(run.ranges.time) or not run.tdoa:
+    if len(run.ranges.time) or not (run.tdoa or run.external):
         write_ranges(folder / "ranges.csv", run.ranges)
     if run.tdoa:
         write_tdoa(folder / "tdoa.csv", run.tdoa)
@@ -88,15 +99,20 @@ def write_run(folder: Path, run: Run) -> None:
             name = f"{kind}{suffix}" if len(run.site.bodies) == 1 else f"{kind}.{body}{suffix}"
             if Path(name).name != name:
                 raise InputError(f"the body name {body!r} cannot be part of a file name")
-            (write_imu if kind == "imu" else write_tum)(folder / name, part)
+            _WRITERS.get(kind, write_tum)(folder / name, part)
 
 
 def _read_measurements(path: Path, sources: Sources) -> Recording:
-    """The site with the ranges, the time differences or both."""
+    """The site with the ranges, the time differences, or both. External positions can do without."""
     ranges_file, tdoa_file = (_within(path, [name]) for name in _MEASUREMENTS)
-    if path.is_dir() and not (ranges_file or tdoa_file):
+    external = named_sources(sources.external)
+    is_alone = (
+        not (ranges_file or tdoa_file) if path.is_dir() else path in (Path(file) for _, file in external)
+    )
+    if is_alone and not (external or _external_bodies(path)):
         raise InputError(
-            f"{path} is neither a run nor a bag: it has no ranges.csv, tdoa.csv or metadata.yaml"
+            f"{path} is neither a run nor a bag: "
+            "it has no ranges.csv, tdoa.csv, external.csv or metadata.yaml"
         )
     if sources.device:
         from twaa_uwb_localization.files.logs import terminal  # slow to import
@@ -106,13 +122,18 @@ def _read_measurements(path: Path, sources: Sources) -> Recording:
         site = (
             check_placed(read_draft(site_file), site_file) if sources.site_needed else read_draft(site_file)
         )
-    elif sources.site_needed:
+    elif sources.site_needed and not is_alone:
         site = Site(terminal.read_stated_anchors(path) if sources.device else {}, {})
         if not site.anchors:
             raise InputError(f"{path} does not say where the anchors are: give --site")
 
     ranges, tdoa = no_ranges(), None
-    if sources.device:
+    if is_alone:
+        sources.refuse(
+            "describes ranges, and none are read: see --pose-fields", "fields", "range_unit", "device"
+        )
+        site = site.with_bodies(filter(None, [*_external_bodies(path), *(body for body, _ in external)]))
+    elif sources.device:
         sources.refuse("has no use with --device, whose format is known", "fields", "range_unit")
         ranges = terminal.read_device_log(path, sources.device, site, sources.log_rate, layout.time_unit)
     elif ranges_file and tdoa_file:
@@ -137,10 +158,14 @@ def _add_files(run: Recording, path: Path, sources: Sources, outputs: bool) -> R
     if not (outputs or any(named for kind, named in files.items() if kind != "imu")):
         sources.refuse("names the columns of a file of poses, and none is read", "pose_fields")
     parts: dict[str, Any] = {}
-    for kind, named in files.items():
+    for kind, named in reversed(files.items()):  # with no ranges, the external positions set the clock
         fields = parse_fields((sources.imu_fields if kind == "imu" else sources.pose_fields) or "")
         own = replace(layout, fields=fields)
         parts[kind] = {body: _read_part(kind, file, body, own) for body, file in named.items()}
+        if not layout.span and (logs := [*run.external.values(), *parts["external"].values()]):
+            layout = replace(
+                layout, span=(min(log.time[0] for log in logs), max(log.time[-1] for log in logs))
+            )
     status = {body: orientation_status(run.site, body, from_file=True) for body in files["orientation"]}
     # An orientation that moves in a frame of its own is odometry. One in the site's frame is the answer.
     chosen = by_body(sources.odometry, list(run.site.bodies), "--odometry")
@@ -160,17 +185,18 @@ def _add_files(run: Recording, path: Path, sources: Sources, outputs: bool) -> R
     )
 
 
-def _read_part(kind: str, file: Path, body: str, layout: Layout) -> ImuLog | Trajectory:
-    part: ImuLog | Trajectory
+def _read_part(kind: str, file: Path, body: str, layout: Layout) -> ImuLog | PositionLog | Trajectory:
+    part: ImuLog | PositionLog | Trajectory
     if kind == "truth":
         part = read_truth(file, body, layout)
+    elif kind == "external":
+        part = read_external(file, body, layout)
     else:
         part = read_imu(file, layout) if kind == "imu" else read_tum(file, layout)
-    if layout.span and (part.time[0] > layout.span[1] or part.time[-1] < layout.span[0]):
+    slack = _OTHER_CLOCK * (kind == "external")
+    if layout.span and (part.time[0] > layout.span[1] + slack or part.time[-1] < layout.span[0] - slack):
         spans = (part.time[0], part.time[-1], *layout.span)
-        _log.warning(
-            "%s is on another clock: it spans %.1f to %.1f s, the ranges %.1f to %.1f s", file, *spans
-        )
+        _log.warning("%s is on another clock: it spans %.1f to %.1f s, the run %.1f to %.1f s", file, *spans)
     return part
 
 
@@ -193,6 +219,15 @@ def _body_files(kind: str, run: Run, path: Path, sources: Sources) -> dict[str, 
             found = {moving.pop(): file}
         chosen = {**found, **chosen}
     return {body: file for body, source in chosen.items() if (file := _file(source, path))}
+
+
+def _external_bodies(folder: Path) -> list[str]:
+    """Those that the folder's files of external positions name; "" for a file that names none."""
+    return [
+        named[1] or ""
+        for file in sorted(folder.glob("external.*"))
+        if (named := _EXTERNAL.fullmatch(file.name))
+    ]
 
 
 def _within(folder: Path, names: Iterable[str]) -> Path | None:

@@ -37,6 +37,7 @@ class Sources:
     truth: PerBody = None
     imu: PerBody = None
     odometry: PerBody = None
+    external: PerBody = None
     bearings: str | Path | None = None
     fields: str | None = None  # as in time=A,anchor=B,range=C
     imu_fields: str | None = None  # likewise, for an IMU file
@@ -94,9 +95,21 @@ def is_file_source(source: str | Path) -> bool:
     return isinstance(source, Path) or "." in source or Path(source).is_file()
 
 
+def _each(given: PerBody) -> Sequence[str | Path]:
+    return [given] if isinstance(given, str | Path) else given or []
+
+
+def named_sources(given: PerBody) -> list[tuple[str, str]]:
+    """Each body and its source, before the bodies are known. The body is "" where none is named."""
+    split = [(str(source), *str(source).partition("=")) for source in _each(given) if source != NONE]
+    return [
+        (body, rest) if rest and not Path(whole).exists() else ("", whole) for whole, body, _, rest in split
+    ]
+
+
 def by_body(given: PerBody, bodies: Sequence[str], flag: str) -> dict[str, str | Path]:
     chosen: dict[str, str | Path] = {}
-    for source in [given] if isinstance(given, str | Path) else given or []:
+    for source in _each(given):
         body, equals, rest = str(source).partition("=")
         if source == NONE:
             chosen = dict.fromkeys(bodies, NONE) | chosen

@@ -27,6 +27,7 @@ _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _TABLE_SUFFIXES = (".csv", ".tsv")
 _TEXT_SUFFIXES = (".txt", ".dat", ".json", ".jsonl")  # a table or YAML
 _SITE_KEYS = ("anchors", "bodies", "frame", "gateways", "height")
+_TOPICS = ("orientation_topic", "imu_topic", "external_topic")
 _SMALL_IN_DEGREES = 0.05  # 5 km; no anchors are all within as many metres
 _DEGREES = "latitude and longitude: give x and y in metres, east and north of any point, or as UTM"
 _NULLS = ("", "~", "null", "Null", "NULL")
@@ -101,7 +102,7 @@ def _is_table(path: Path) -> bool:
 
 
 def _in_metres(site: Site, source: object) -> Site:
-    places = np.array([anchor.position[:2] for anchor in site.anchors.values()])
+    places = np.reshape([anchor.position[:2] for anchor in site.anchors.values()], (-1, 2))
     places = places[np.isfinite(places).all(axis=1)]
     is_small = len(places) > 2 and 0 < np.ptp(places, axis=0).max() < _SMALL_IN_DEGREES
     if is_small and 2 * _SMALL_IN_DEGREES < np.abs(places).max() <= 360:
@@ -154,6 +155,7 @@ def _body_entry(body: Body, site: Site) -> dict[str, Any]:
         "y": body.y,
         "orientation_topic": body.orientation_topic,
         "imu_topic": body.imu_topic,
+        "external_topic": body.external_topic,
         "array": body.array != Mount() and _mount_entry(body.array),
         "tags": {name: _mount_entry(mount) for name, mount in body.tags.items()},
     }
@@ -172,14 +174,12 @@ def _check_depth(text: str) -> None:
 def _site(root: yaml.Node) -> Site:
     keys = {"anchors": root}  # a file may hold the anchors alone, as Bitcraze's client saves them
     if not _is_anchors_alone(root):
-        keys = _keys(root, "the site", _SITE_KEYS[:1], _SITE_KEYS[1:])
+        keys = _keys(root, "the site", (), _SITE_KEYS)
     anchors, gateways = (
         {name: _beacon(node, name, kind) for name, node in _named(keys.get(kind), kind, MAX_BEACONS).items()}
         for kind in ("anchors", "gateways")
     )
     nodes = _named(keys.get("bodies"), "bodies", MAX_BODIES)
-    if not anchors:
-        raise _SiteError(root, "a site needs at least one anchor")
     bodies: dict[str, Body] = {}
     owners: dict[str, str] = {}
     for name, node in nodes.items():
@@ -234,11 +234,10 @@ def _mount(node: yaml.Node | None, name: str) -> Mount:
 
 
 def _body(node: yaml.Node, name: str, frame: str) -> Body:
-    optional = ("tags", "frame", "reference", "height", "x", "y", "array", "orientation_topic", "imu_topic")
+    optional = ("tags", "frame", "reference", "height", "x", "y", "array", *_TOPICS)
     keys = _keys(node, repr(name), (), optional)
     tags = {tag: _mount(mount, tag) for tag, mount in _named(keys.get("tags"), "tags", MAX_TAGS).items()}
-    if not tags and "array" not in keys:
-        raise _SiteError(node, f"body {name!r} has no tags")
+    topics: dict[str, Any] = {key: _text(keys[key]) for key in _TOPICS if key in keys}
     return Body(
         tags,
         frame=_frame(keys.get("frame")) or frame,
@@ -247,8 +246,7 @@ def _body(node: yaml.Node, name: str, frame: str) -> Body:
         x=_bounds(keys.get("x"), f"x of {name!r}", math.inf),
         y=_bounds(keys.get("y"), f"y of {name!r}", math.inf),
         array=_mount(keys.get("array"), "array"),
-        orientation_topic=_text(keys["orientation_topic"]) if "orientation_topic" in keys else None,
-        imu_topic=_text(keys["imu_topic"]) if "imu_topic" in keys else None,
+        **topics,
     )
 
 

@@ -45,7 +45,7 @@ def outliers(total: Records, parts: Sequence[Records]) -> list[int]:
 def _stand_out(sums: Records) -> np.ndarray:
     """Among walls many anchors read long, so those that do must be few, and far ahead of all others."""
     heard, spread = sums["heard"], spreads(sums)
-    rest = np.sort(np.append(spread, 0))[-3 if np.count_nonzero(heard) > 4 else -2]
+    rest = np.sort(np.append(spread, [0, 0]))[-3 if np.count_nonzero(heard) > 4 else -2]
     suspect = spread > max(FAR_OFF, TIMES_REST * rest)
     suspect |= (sums["rejected"] > OFTEN * heard) & ~(offsets(sums) > FAR_OFF)
     suspect |= sums["absurd"] > OFTEN * heard

@@ -56,7 +56,7 @@ class BodyHealth:
 
     def clear(self) -> None:
         self._past.view(float)[:] = LASTING * self.lately.view(float)
-        self.sums[:] = self.statuses[:] = 0
+        self.sums[:] = self.statuses[:] = self._tally["rounds"] = 0
         self._tally["no_heading"] = self._tally["unsolved_count"] = self._tally["common"] = 0
         self._frozen_before = self._solver.anchors["watch"]["frozen"].copy()
 
@@ -87,8 +87,8 @@ class BodyHealth:
 
         Many kits range to four anchors of their own choice, so a round of just four misses none.
         """
-        heard, rounds = self.heard, self.statuses.sum()
-        if not self.located:
+        heard, rounds = self.heard, self._tally["rounds"][0]
+        if not (self.located and rounds):
             return np.full(len(heard), rounds > 0)
         if round(self.sums["heard"].sum() / rounds / self.tags) == KIT_ROUND:
             return heard
@@ -163,7 +163,7 @@ class BodyHealth:
             (FixStatus.AMBIGUOUS, OFTEN, wording.AMBIGUOUS),
             (FixStatus.POOR_GEOMETRY, OFTEN, wording.POOR_GEOMETRY),
         ):
-            if self.share(status) > limit:
+            if self.share(status) > limit and self.heard.any():
                 found.append(Line(words, self.statuses[status], rounds))
         return found + [Line(words) for words in sensor_faults.findings(self._solver.memory[0]) + faults]
 

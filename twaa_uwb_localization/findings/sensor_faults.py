@@ -1,4 +1,4 @@
-"""What is wrong with an IMU or odometry, as far as a solver's memory shows, in words for an operator."""
+"""What is wrong with an IMU, odometry or external positions, as far as a solver's memory shows."""
 
 import numpy as np
 
@@ -11,6 +11,7 @@ DRIFTING = 0.08  # rad/s
 LATE = 0.08  # s
 OTHER_CLOCK = 1e6  # s: no log is this long
 DRIVEN = 5.0  # m: more than a robot reverses out of a dock
+MISSED = 0.3  # the share of external positions that are rejected
 TOO_FAST = 30.0  # m/s, on wheels
 
 
@@ -40,6 +41,8 @@ def findings(memory: Record) -> list[str]:
             "the odometry's yaw does not point the way it travels, so a tag off the origin may be misplaced: "
             "x must be forward, and the yaw counter-clockwise from the odometry's own x axis"
         )
+    if memory["missed_share"] > MISSED:
+        found.append("the external positions often do not fit: check their frame, unit, clock and sigma")
     return found
 
 
@@ -59,6 +62,8 @@ def notices(memory: Record) -> list[str]:
             found.append(f"the {name} fell silent {_times(bank['gaps'])}")
         if bank["setbacks"] and bank["trusted"]:
             found.append(f"the {name} was set aside {_times(bank['setbacks'])}, where {why}")
+    if missed := memory["missed_positions"]:
+        found.append(f"an external position was rejected {_times(missed)}")
     return found
 
 

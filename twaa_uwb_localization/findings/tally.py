@@ -35,6 +35,7 @@ LATEST = np.dtype([("reading", READING), ("tag", "i8"), ("values", "f8", 2)])
 TALLY = np.dtype(
     [
         ("statuses", "f8", len(FixStatus)),
+        ("rounds", "f8"),  # the fixes that had ranges
         ("no_heading", "f8"),
         ("common", "f8"),  # the sum of each fix's common offset
         ("place", "f8", 3),  # of the latest fix
@@ -58,6 +59,7 @@ def add(tallies: Records, sums: Records, latest: Records, fixes: Records, rows: 
     for fix in fixes:
         members, start = rows[start : fix.end], fix.end
         tally.statuses[fix.status] += 1
+        tally.rounds += len(members) > 0
         for row in members:
             own = sums[row.anchor]
             own.heard += 1

@@ -31,14 +31,15 @@ class RangingNode(StageNode):
         super().__init__("ranging_node")
         own, settings = self.read_settings(RangingNodeSettings), self.read_settings(RangingSettings)
         network = read_range_model(Path(own.model).expanduser()) if own.model else None
-        self._stages = {body: RangingStage(self.site, body, network, settings) for body in self.inboxes}
+        self._stages = {body: RangingStage(self.site, body, network, settings) for body in self.ranged}
         self._missing: dict[str, Missing] = {}  # since the last report
         self.health.values |= {"correction": settings.correction, "model": own.model or "none"}
 
         notices = [notice for stage in self._stages.values() for notice in stage.notices]
         for notice in list(dict.fromkeys(notices))[:20]:
             self.get_logger().warning(notice)
-        next(iter(self._stages.values())).correct(practice_round(self.site), NO_POSE)
+        if self.ranged:
+            self._stages[self.ranged[0]].correct(practice_round(self.site), NO_POSE)
 
         self._corrected = self.publisher(Ranges, topics.RANGES_CORRECTED)
         self._orientations = Orientations(self, self.site, self.release_held)

@@ -59,6 +59,7 @@ class RecorderNode(BaseNode):
         for body in site.bodies:
             streams |= {topics.body_topic(body, name): kind for name, kind in BODY_STREAMS.items()}
         further = [*names(settings.topics), *(body.orientation_topic for body in site.bodies.values())]
+        further += [body.external_topic for body in site.bodies.values()]
         awaited: dict[str, Mapping[str, type]] = {self._full(topic): INPUTS for topic in further if topic}
         awaited |= {
             self._full(topic): InstalledTypes() for topic in foreign_topics(settings.range_topics, whole)

@@ -53,7 +53,9 @@ class SolverNodeSettings(Settings):
     bearing_wait: float = setting(
         0.05, "the longest a range waits for a bearing that is due", unit="s", limits=(0.0, 60.0)
     )
-    motion_wait: float = setting(0.05, "likewise for IMU data or odometry", unit="s", limits=(0.0, 60.0))
+    motion_wait: float = setting(
+        0.05, "likewise for IMU data, odometry or an external position", unit="s", limits=(0.0, 60.0)
+    )
     range_wait: float = setting(
         0.5, "how late a range may come and still be applied at its own stamp", unit="s", limits=(0.0, 60.0)
     )

@@ -6,7 +6,9 @@ This file connects the topics. solver/tracked_body.py has what happens to one bo
 import math
 from functools import partial
 from time import monotonic
+from typing import Any
 
+import numpy as np
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from sensor_msgs.msg import Imu
 from std_msgs.msg import String
@@ -16,15 +18,17 @@ from tf2_msgs.msg import TFMessage
 from twaa_uwb_localization import topics
 from twaa_uwb_localization.correction.settings import LocateSettings
 from twaa_uwb_localization.errors import InputError
+from twaa_uwb_localization.estimation.feed import LS_NEEDS_RANGES
 from twaa_uwb_localization.estimation.rows import Records
 from twaa_uwb_localization.estimation.settings import SolverSettings
+from twaa_uwb_localization.files.bags.external import in_site, position_of
 from twaa_uwb_localization.files.site import format_site
 from twaa_uwb_localization.msg import Bearing, Ranges, Tdoa
 from twaa_uwb_localization.nodes.base import qos
 from twaa_uwb_localization.nodes.base.node import run
 from twaa_uwb_localization.nodes.base.stage import Arrival, StageNode
 from twaa_uwb_localization.nodes.inputs.orientations import Orientations
-from twaa_uwb_localization.nodes.messages import convert
+from twaa_uwb_localization.nodes.messages import convert, kinds
 from twaa_uwb_localization.nodes.settings import SolverNodeSettings, TfSettings
 from twaa_uwb_localization.nodes.solver.diagnosis import Diagnosis
 from twaa_uwb_localization.nodes.solver.map_to_odom import check_references
@@ -43,6 +47,8 @@ class SolverNode(StageNode):
         super().__init__("solver_node")
         settings, frames = self.read_settings(SolverSettings), self.read_settings(TfSettings)
         own, site = self.read_settings(SolverNodeSettings), self.site
+        if settings.method == "ls" and not self.ranged:
+            raise InputError(LS_NEEDS_RANGES)
         if frames.publish_map_to_odom:
             check_references(site)
         tf = self.publisher(TFMessage, "/tf")
@@ -89,7 +95,15 @@ class SolverNode(StageNode):
             )
             if body.imu_topic:
                 self.subscribe(Imu, body.imu_topic, partial(self._on_imu, name))
+            if body.external_topic:
+                self._listen_for_positions(name, body.external_topic)
         self.subscribe(PoseWithCovarianceStamped, topics.INITIAL_POSE, self._on_unnamed_initial_pose)
+
+    def _listen_for_positions(self, body: str, topic: str) -> None:
+        own = [publisher.topic_name for publisher in self.publishers]
+        if self.resolve_topic_name(topics.check_topic(topic)) in own:
+            raise InputError(f"the external_topic {topic} is the solver's own output, not another system's")
+        self.subscribe_when_published(topic, kinds.POSITIONS, partial(self._on_position, body))
 
     def read_rows(self, message: Ranges | Tdoa) -> Records:
         if isinstance(message, Tdoa):
@@ -121,6 +135,7 @@ class SolverNode(StageNode):
         now = monotonic()
         for body in self._bodies.values():
             body.close_stale_round(now)
+            body.solve_positions(now)
 
     def diagnose(self) -> None:
         super().diagnose()
@@ -129,7 +144,7 @@ class SolverNode(StageNode):
     def close(self) -> None:
         super().close()
         for body in self._bodies.values():
-            body.close_round()
+            body.close()
 
     def _on_imu(self, body: str, message: Imu) -> None:
         tracked, time = self._bodies[body], convert.seconds(message.header.stamp) or self.now()
@@ -144,6 +159,17 @@ class SolverNode(StageNode):
             if tracked.samples.add_odometry(time, position, orientation):
                 self.release(body)
                 tracked.move_on(time)
+
+    def _on_position(self, body: str, message: Any) -> None:
+        tracked, time = self._bodies[body], convert.seconds(message.header.stamp) or self.now()
+        row, frame = np.array([position_of(message)]), message.header.frame_id
+        one = in_site(np.array([time]), row, frame, self.site, self._orientations.buffer)
+        if not len(one.time):
+            raise InputError("it holds no position")
+        self._follow_clock(body, time, tracked.samples.positions.newest)
+        tracked.add_position(one)
+        self.release(body)
+        tracked.solve_positions(monotonic())
 
     def _follow_clock(self, body: str, time: float, newest: float) -> None:
         if time < newest - CLOCK_JUMP:

@@ -2,12 +2,13 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from twaa_uwb_localization.files.floor_plan import FloorPlan, read_floor_plan
+from twaa_uwb_localization.records import Floats
 from twaa_uwb_localization.site import Site
 from twaa_uwb_localization.view import panel
 from twaa_uwb_localization.view.canvas import Canvas
@@ -35,9 +36,11 @@ SWITCHES = {  # each hides these layers
 
 
 class Page:
-    def __init__(self, site: Site, settings: ViewSettings, label: str) -> None:
+    def __init__(
+        self, site: Site, settings: ViewSettings, label: str, visited: Sequence[Floats] = ()
+    ) -> None:
         plan = read_floor_plan(settings.floor_plan, settings.floor_scale, settings.floor_origin)
-        self._site, self._painter = site, Painter(site)
+        self._site, self._painter = site, Painter(site, visited)
         low, high = self._painter.low, self._painter.high
         self._origin = np.array([*np.round((low + high)[:2] / 2), self._painter.floor])
         self._centre, self._extent = (low + high) / 2 - self._origin, np.maximum(high - low, 3.0)

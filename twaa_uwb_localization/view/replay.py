@@ -12,7 +12,7 @@ import numpy as np
 from twaa_uwb_localization.correction.settings import LocateSettings
 from twaa_uwb_localization.doa.beam import beam_weights
 from twaa_uwb_localization.errors import InputError
-from twaa_uwb_localization.estimation.feed import Feed, check_ids
+from twaa_uwb_localization.estimation.feed import Feed, checked
 from twaa_uwb_localization.files.run_parts import Recording
 from twaa_uwb_localization.learning.graph import Network
 from twaa_uwb_localization.pipeline import Pipeline
@@ -66,11 +66,11 @@ class Replay:
     ) -> None:
         self._run, self._trail, self._elements = run, trail, elements
         given = run.outputs.fixes if recorded else {}
-        measured = replace(run, ranges=run.outputs.corrected) if given and run.outputs.corrected else run
+        measured: Run = replace(run, ranges=run.outputs.corrected) if given and run.outputs.corrected else run
         self._solved: dict[str, _Solved] = {}
         self._checkups: dict[float, Checkup] = {}
         if len(measured.ranges.time) or run.tdoa or not given:
-            check_ids(measured)
+            measured = checked(measured, settings.method)
             self._solved, self._checkups = _solve(measured, model, settings, progress)
         self._window_ends = list(self._checkups)
         fixes = {body: each.fixes for body, each in self._solved.items()} | given
@@ -79,7 +79,15 @@ class Replay:
         if not stamps:
             raise InputError("the run has no ranges between the site's tags and anchors")
         self.start, self.end = float(min(stamps)), float(max(stamps))
-        self.label = "Recorded positions" if given else "Positions from ranges"
+        paths = [each.position[located] for each, located in self._fixes.values() if len(located)]
+        self.corners = [corner for path in paths for corner in np.quantile(path, [0.01, 0.99], axis=0)]
+        self.label = (
+            "Recorded positions"
+            if given
+            else "Computed positions"
+            if measured.external
+            else "Positions from ranges"
+        )
 
     def moment(self, time: float) -> Moment:
         moment = Moment()
@@ -145,7 +153,7 @@ def _solve(
     run: Run, model: Network | None, settings: LocateSettings, progress: Callable[[int], object]
 ) -> tuple[dict[str, _Solved], dict[float, Checkup]]:
     """All bodies go window by window, and are judged as if live. The checkups are by their windows' ends."""
-    stamps = np.concatenate([log.time for log in (run.ranges, run.tdoa) if log])
+    stamps = np.concatenate([log.time for log in (run.ranges, run.tdoa, *run.external.values()) if log])
     ends = stamps.min() + HEALTH_WINDOW * (np.unique((stamps - stamps.min()) // HEALTH_WINDOW) + 1)
     pipeline, chunks, checkups = Pipeline(run.site, model, settings, live=True), {}, {}
     for body in run.site.bodies:

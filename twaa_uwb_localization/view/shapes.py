@@ -1,7 +1,7 @@
 """A moment as plain shapes. RViz and the browser both draw these, and nothing else."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -55,10 +55,13 @@ class Shape:
 
 
 class Painter:
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, visited: Sequence[Floats] = ()) -> None:
+        """In a site with no anchors, the `visited` places tell where things happen."""
         self._site = site
-        places = [beacon.position for beacon in (*site.anchors.values(), *site.gateways.values())]
-        corners = np.reshape(places or [(0.0, 0.0, 0.0)], (-1, 3))
+        places: list[ArrayLike] = [
+            beacon.position for beacon in (*site.anchors.values(), *site.gateways.values())
+        ]
+        corners = np.array(places or [*visited] or [(0.0, 0.0, 0.0)], float)
         self.low, self.high = corners.min(axis=0), corners.max(axis=0)
         self.floor = 0.0 if abs(self.low[2]) < ROOM else float(self.low[2])  # z may be an altitude
         feet = corners * (1, 1, 0) + (0, 0, self.floor)

@@ -1,8 +1,12 @@
 """A position of the body's origin from another system, one axis at a time."""
 
 from twaa_uwb_localization.compiled import inner
+from twaa_uwb_localization.estimation import ekf
 from twaa_uwb_localization.estimation.rows import Record
 from twaa_uwb_localization.estimation.state import DELAY, POSITION, VELOCITY
+
+REMEMBERED = 10.0  # s over which the share of rejected positions is taken
+ANY_HEIGHT = 3.0  # m: the sigma of a height that nothing has shown
 
 
 @inner
@@ -15,6 +19,21 @@ def measure(
     if axis < 2 and body.common_sigma and not hypothesis.heading_known:  # the ranges follow the tag
         noise += (body.mounts[0, 0] ** 2 + body.mounts[0, 1] ** 2) / 2
     return sample.position[axis] - mean[POSITION + axis] - lag * mean[VELOCITY + axis], noise
+
+
+@inner
+def compare(
+    hypothesis: Record, sample: Record, axes: int, lag: float, body: Record, config: Record
+) -> tuple[float, float]:
+    """The largest residual in sigmas, and the log likelihood of them all."""
+    worst = likelihood = 0.0
+    for axis in range(axes):
+        residual, noise = measure(hypothesis, sample, axis, lag, body, config)
+        variance = ekf.predicted_variance(hypothesis) + noise
+        ekf.clear(hypothesis)
+        likelihood += ekf.log_likelihood(residual**2 / variance, variance, config)
+        worst = max(worst, abs(residual) / variance**0.5)
+    return worst, likelihood
 
 
 @inner

@@ -1,11 +1,12 @@
-"""How each body moved, as a bag tells it: its orientation, odometry, raw IMU and truth."""
+"""How each body moved, as a bag tells it: orientation, odometry, raw IMU, external positions and truth."""
 
 import logging
 from typing import Any
 
 from twaa_uwb_localization import topics
 from twaa_uwb_localization.errors import InputError
-from twaa_uwb_localization.files.bags.collectors import Collector, optional
+from twaa_uwb_localization.files.bags.collectors import C, Collector, optional
+from twaa_uwb_localization.files.bags.external import PositionCollector
 from twaa_uwb_localization.files.bags.imu import ImuCollector
 from twaa_uwb_localization.files.bags.poses import ORIENTATION_TYPES, POSE_TYPES, PoseCollector, TfCollector
 from twaa_uwb_localization.files.bags.reader import Bag
@@ -18,7 +19,7 @@ from twaa_uwb_localization.files.run_parts import (
     moves,
     orientation_status,
 )
-from twaa_uwb_localization.records import Trajectory
+from twaa_uwb_localization.records import PositionLog, Trajectory
 from twaa_uwb_localization.site import Body, Site
 from twaa_uwb_localization.transforms import TransformBuffer, compose
 
@@ -35,19 +36,20 @@ class Motion:
         self._bag, self._site = bag, site
         self._chosen = {
             kind: by_body(getattr(sources, kind), list(site.bodies), f"--{kind}")
-            for kind in ("orientation", "odometry", "imu")
+            for kind in ("orientation", "odometry", "imu", "external")
         }
         self._topics: dict[str, PoseCollector] = {}
         self._orientations = self._pose_sources("orientation", ORIENTATION_TYPES)
         self._odometries = self._pose_sources("odometry", POSE_TYPES)
         self._truths = _truth_sources(bag, site, sources)
-        self._imus = {name: imu for name, body in site.bodies.items() if (imu := self._imu(name, body))}
+        self._imus = self._sensors("imu", ImuCollector)
+        self.external = self._sensors("external", PositionCollector)
         posed = [*self._orientations.values(), *self._odometries.values(), *self._truths.values()]
         self._tf = TfCollector(
             bag, [name for item in posed if isinstance(item, tuple) for name in item if name]
         )
         own = dict.fromkeys(item for item in posed if isinstance(item, Collector))
-        self.collectors: list[Collector] = [self._tf, *own, *self._imus.values()]
+        self.collectors: list[Collector] = [self._tf, *own, *self._imus.values(), *self.external.values()]
 
     def parts(self) -> dict[str, Any]:
         """Fields of a `Run`."""
@@ -62,6 +64,7 @@ class Motion:
             },
             "odometry": {name: poses for name in site.bodies if (poses := self._odometry(name, buffer))},
             "imu": {name: imu.log(site.bodies[name].frame, buffer) for name, imu in self._imus.items()},
+            "external": {name: self._positions(name, buffer) for name in self.external},
             "truth": {name: _truth(item, site, buffer, self._tf) for name, item in self._truths.items()},
         }
 
@@ -78,18 +81,24 @@ class Motion:
                     found[name] = self._topics.setdefault(topic, PoseCollector(self._bag, topic))
         return found
 
-    def _imu(self, name: str, body: Body) -> ImuCollector | None:
-        if source := self._chosen["imu"].get(name):
-            is_topic = source != NONE and not is_file_source(source)
-            return (
-                ImuCollector(self._bag, self._bag.require(str(source), ImuCollector.TYPES))
-                if is_topic
-                else None
-            )
-        imu = optional(self._bag, ImuCollector, body.imu_topic) if body.imu_topic else None
-        if body.imu_topic and not imu:
-            _log.warning("%s has no Imu topic %s: %s goes without", self._bag.path, body.imu_topic, name)
-        return imu
+    def _sensors(self, kind: str, collector: type[C]) -> dict[str, C]:
+        """From the topic that the user names, or else from the body's own, such as its `imu_topic`."""
+        bag, found = self._bag, {}
+        for name, body in self._site.bodies.items():
+            if source := self._chosen[kind].get(name):
+                if source != NONE and not is_file_source(source):
+                    found[name] = collector(bag, bag.require(str(source), collector.TYPES))
+            elif topic := getattr(body, f"{kind}_topic"):
+                if own := optional(bag, collector, topic):
+                    found[name] = own
+                else:
+                    _log.warning("%s lacks the %s_topic %s: %s goes without", bag.path, kind, topic, name)
+        return found
+
+    def _positions(self, name: str, buffer: TransformBuffer) -> PositionLog:
+        if self._is_own_output(source := self.external[name], name):
+            raise InputError(f"{source.topic} is the solver's own output, not another system's")
+        return source.log(self._site, buffer)
 
     def _orientation(self, name: str, buffer: TransformBuffer) -> Trajectory | None:
         source = self._orientations[name]
@@ -130,7 +139,7 @@ class Motion:
         passed = set(self._tf.path("", body.frame)) ^ set(self._tf.path("", body.tf_reference))
         return not {site_frame, topics.own_frame(name)} & {body.tf_reference, *passed}
 
-    def _is_own_output(self, source: PoseCollector, name: str) -> bool:
+    def _is_own_output(self, source: PoseCollector | PositionCollector, name: str) -> bool:
         folder, _, last = source.topic.rpartition("/")
         has_fix = self._bag.find(f"{folder}/{topics.FIX}", FixCollector.TYPES)
         return source.child == topics.own_frame(name) or (last == topics.POSE and bool(has_fix))

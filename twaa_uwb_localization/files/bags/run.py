@@ -21,6 +21,7 @@ from twaa_uwb_localization.files.run_parts import (
     Sources,
     heard_tags,
     is_file_source,
+    named_sources,
 )
 from twaa_uwb_localization.files.site import check_placed, parse_site, read_draft
 from twaa_uwb_localization.records import Fixes
@@ -35,9 +36,10 @@ def read_bag_run(path: Path, sources: Sources, outputs: bool) -> Recording:
             bag.stay_beside(own)
         site = _site(bag, sources, outputs)
         measurements = Measurements(bag, site, sources.range_topics, sources.layout)
-        if not measurements.collectors and not outputs:
-            raise lacks_ranges(bag, "`ranges` topic")
         motion = Motion(bag, site, sources)
+        needs_ranges = not (outputs or motion.external or named_sources(sources.external))
+        if needs_ranges and not measurements.collectors:
+            raise lacks_ranges(bag, "`ranges` topic")
         bearings = _bearing_collector(bag, sources.bearings)
         recorded = _Recorded(bag, site) if outputs else None
 
@@ -45,7 +47,7 @@ def read_bag_run(path: Path, sources: Sources, outputs: bool) -> Recording:
         collect(bag, [*collectors, *(recorded.collectors if recorded else [])], sources.receive_times)
 
         ranges, tdoa = measurements.logs()
-        if not (len(ranges.time) or tdoa or outputs):
+        if needs_ranges and not (len(ranges.time) or tdoa):
             raise InputError(f"{path} holds no readable ranges")
         return Recording(
             site,
@@ -95,6 +97,13 @@ class _Recorded:
 
 def _site(bag: Bag, sources: Sources, outputs: bool) -> Site:
     site = read_draft(sources.site) if sources.site else _recorded_site(bag)
+    external = [body for body, _ in named_sources(sources.external)]
+    if (
+        site is None
+        and external
+        and not Measurements(bag, Site({}, {}), sources.range_topics, sources.layout).collectors
+    ):
+        site = Site({}, {})
     if site is None and outputs:
         fixes = [name for name, topic in bag.topics.items() if topic.type in FixCollector.TYPES]
         return Site(anchors={}, bodies={Path(name).parent.name: Body(tags={}) for name in fixes or [""]})
@@ -106,7 +115,7 @@ def _site(bag: Bag, sources: Sources, outputs: bool) -> Site:
     # The bodies decide which topics to read, so their tags take a pass of their own.
     measurements = Measurements(bag, site, sources.range_topics, sources.layout)
     collect(bag, measurements.collectors, receive_times=True)
-    return site.with_bodies(heard_tags(*measurements.logs()))
+    return site.with_bodies(heard_tags(*measurements.logs()) or filter(None, external))
 
 
 def _recorded_site(bag: Bag) -> Site | None:

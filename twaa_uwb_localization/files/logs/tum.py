@@ -18,7 +18,7 @@ from twaa_uwb_localization.records import Floats, Trajectory
 from twaa_uwb_localization.transforms import level_orientations, ordered_trajectory
 
 COLUMNS = ("time", "x", "y", "z", "qx", "qy", "qz", "qw")
-FIELDS = (*COLUMNS, "yaw", "body")
+FIELDS = (*COLUMNS, "yaw", "body", "sigma")
 _UNITS = dict(zip(COLUMNS, ("s", "m", "m", "m", "", "", "", ""), strict=True))
 _FASTEST_TURN = 6.0  # rad/s
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?[.,]?\d(.*[^,])?|nan", re.IGNORECASE)

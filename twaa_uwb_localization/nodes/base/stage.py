@@ -45,10 +45,13 @@ class StageNode(BaseNode):
         chosen = self.read_settings(SiteSettings)
         self.whole_site = load_site(chosen)
         self.site = served(self.whole_site, chosen)
-        if not self.site.anchors or not self.site.body_of_tag():
-            raise InputError(f"{chosen.site} needs anchors, and a body with a tag")
+        bodies = self.site.bodies
+        self.ranged = [name for name, body in bodies.items() if body.tags and self.site.anchors]
+        placed = {*self.ranged, *(name for name, body in bodies.items() if body.external_topic)}
+        if not placed:
+            raise InputError(f"{chosen.site} needs anchors, and a body with a tag; or an external_topic")
         self.reader = RowReader(self.whole_site)
-        self.inboxes = {name: Inbox() for name, body in self.site.bodies.items() if body.tags}
+        self.inboxes = {name: Inbox() for name in bodies if name in placed}
         self._held: set[str] = set()  # the bodies with ranges waiting
         self._started = math.inf
         self.every(0.05, self.tick)
@@ -110,7 +113,8 @@ class StageNode(BaseNode):
         return [
             body
             for body, inbox in self.inboxes.items()
-            if now - max(inbox.last_arrival, self._started) > SILENCE * max(1.0, min(inbox.pauses))
+            if body in self.ranged
+            and now - max(inbox.last_arrival, self._started) > SILENCE * max(1.0, min(inbox.pauses))
         ]
 
     def diagnose(self) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped, TransformStamped
+from geometry_msgs.msg import PointStamped, PoseStamped, PoseWithCovarianceStamped, TransformStamped
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import Imu, Range
 from tf2_msgs.msg import TFMessage
@@ -18,6 +18,12 @@ ORIENTATIONS = {
     type_name(kind): kind
     for kind in (Imu, Odometry, PoseStamped, PoseWithCovarianceStamped, TransformStamped)
 }
-INPUTS = ORIENTATIONS | {
-    type_name(kind): kind for kind in (Bearing, CorrelationFrame, Range, Ranges, Tdoa, TFMessage)
+POSITIONS = {
+    type_name(kind): kind
+    for kind in (Odometry, PointStamped, PoseStamped, PoseWithCovarianceStamped, TransformStamped)
 }
+INPUTS = (
+    ORIENTATIONS
+    | POSITIONS
+    | {type_name(kind): kind for kind in (Bearing, CorrelationFrame, Range, Ranges, Tdoa, TFMessage)}
+)

@@ -36,6 +36,11 @@ class Diagnosis:
             self._check_map_to_odom(name, body.outputs.map_to_odom)
         late = f"{name}: the ranges come {body.lateness:.2f} s later than range_wait allows: check the clocks"
         node.warn_while(f"late {name}", body.filters and body.lateness > 0.005 and late)
+        if body.external_topic and not body.has_tags:
+            unheard = self._reports > REPORTS_PER_WINDOW and samples.positions.newest == -math.inf
+            node.warn_while(
+                f"external {name}", unheard and f"{name}: nothing has arrived on {body.external_topic}"
+            )
         if body.imu_topic:
             unheard = body.pose_at > samples.imu.newest == -math.inf
             self._without_imu[name] = self._without_imu[name] + 1 if unheard else 0

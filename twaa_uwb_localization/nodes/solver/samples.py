@@ -1,4 +1,4 @@
-"""One body's IMU data, odometry, bearings and initial poses, gathered as SAMPLE rows for its solver."""
+"""One body's IMU data, odometry, bearings, external positions and initial poses, as SAMPLE rows."""
 
 import math
 from dataclasses import dataclass
@@ -10,11 +10,20 @@ from sensor_msgs.msg import Imu
 from twaa_uwb_localization import geometry
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.estimation.config import Config
-from twaa_uwb_localization.estimation.rows import BEARING, IMU, INITIAL_POSE, ODOMETRY, SAMPLE, Records
+from twaa_uwb_localization.estimation.rows import (
+    BEARING,
+    EXTERNAL,
+    IMU,
+    INITIAL_POSE,
+    ODOMETRY,
+    SAMPLE,
+    Records,
+)
 from twaa_uwb_localization.msg import Bearing, Ranges
 from twaa_uwb_localization.nodes.messages import convert
 from twaa_uwb_localization.nodes.settings import SolverNodeSettings
 from twaa_uwb_localization.nodes.solver.map_to_odom import Wheels
+from twaa_uwb_localization.records import PositionLog
 from twaa_uwb_localization.site import IDENTITY, Quaternion, Vector
 from twaa_uwb_localization.transforms import CLOCK_JUMP, MAX_GAP, TransformBuffer
 
@@ -69,6 +78,7 @@ class Samples:
         self._frame, self._has_travelled = frame, is_localiser
         self.bearings = Pace(settings.bearing_wait)
         self.imu, self.odometry = Pace(settings.motion_wait), Pace(settings.motion_wait)
+        self.positions = Pace(settings.motion_wait)
         self.wheels: Wheels | None = None
         self.mount_source = "no IMU data yet"
         self._rows: list[tuple] = []
@@ -89,7 +99,8 @@ class Samples:
         return time - (self.moved_at if self._rolls else self.imu.newest) < MAX_GAP
 
     def awaits(self, time: float, waited: float) -> bool:
-        return any(pace.awaits(time, waited) for pace in (self.bearings, self.imu, self.odometry))
+        paces = self.bearings, self.imu, self.odometry, self.positions
+        return any(pace.awaits(time, waited) for pace in paces)
 
     def take(self) -> Records:
         rows, self._rows = self._rows, []
@@ -146,6 +157,11 @@ class Samples:
         if message.status == Bearing.TRACKING and math.isfinite(message.angle):
             seen = (message.planar, place, IDENTITY, ZERO, ZERO, message.angle, message.sigma)
             self._rows.append((time, BEARING, gateway, *seen))
+
+    def add_position(self, one: PositionLog) -> None:
+        time, place, sigma = float(one.time[0]), geometry.vector(one.position[0]), np.nan_to_num(one.sigma[0])
+        self.positions.add(time)
+        self._rows.append((time, EXTERNAL, 0, False, place, IDENTITY, ZERO, ZERO, 0.0, sigma))
 
     def initial_pose(self, message: PoseWithCovarianceStamped) -> InitialPose:
         pose, variance = message.pose.pose, message.pose.covariance[-1]
