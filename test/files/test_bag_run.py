@@ -49,6 +49,12 @@ def test_a_bag_describes_itself(read):
     assert {"metadata.yaml", "bag.mcap"} <= {path.name for path in run.inputs}
 
 
+def test_bytes_that_a_serializer_left_unused_behind_a_message_are_passed_over(read):
+    message = msg.ranges(EPOCH + 4, "T0", {"A0": 7.0})
+    data = bytes(typestore().serialize_cdr(message, message.__msgtype__)) + b"\x7f" * 16
+    assert read(rounds(), [("/ranges", EPOCH + 4, data)]).ranges.range[-1] == 7
+
+
 def test_bad_messages_are_skipped_and_optional_arrays_stay_in_step(read, caplog):
     messages = [
         msg.ranges(EPOCH, "T0", {"A0": 1.0}),

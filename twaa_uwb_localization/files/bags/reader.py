@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import chain, product
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
@@ -20,6 +21,7 @@ from twaa_uwb_localization.files.bags.definitions import (
 from twaa_uwb_localization.files.bags.storage import open_storages
 
 _LISTED_TOPICS = 60
+_SLACKS = range(4, 65, 4)  # bytes: rclpy's serialize_message leaves some unused behind empty arrays
 
 
 @dataclass(frozen=True)
@@ -78,9 +80,10 @@ class Bag:
     def decode(self, topic: str, data: bytes) -> Any:
         """A message with at least today's fields. Raises InputError if it is not of the topic's type."""
         kind, stores = self._connections[topic].msgtype, self._stores_of(topic)
-        for store in stores:
+        for store, slack in chain(product(stores, [0]), product(stores, () if self.is_ros1 else _SLACKS)):
             try:
-                message = (store.deserialize_ros1 if self.is_ros1 else store.deserialize_cdr)(data, kind)
+                deserialize = store.deserialize_ros1 if self.is_ros1 else store.deserialize_cdr
+                message = deserialize(data[:-slack] if slack else data, kind)
             except Exception:  # generated code: anything from struct.error to AssertionError
                 continue
             if store is not stores[0]:
