@@ -127,7 +127,7 @@ def figures(drives):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--drives", type=int, default=20)
+    parser.add_argument("--drives", type=int, default=60)
     parser.add_argument("--seconds", type=float, default=120.0)
     parser.add_argument("--seed", type=int, default=0, help="of the first drive")
     options = parser.parse_args()
