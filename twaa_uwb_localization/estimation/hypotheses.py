@@ -49,7 +49,7 @@ def weigh(estimator: Record, bank: Record, informative: bool, step: float) -> fl
     for hypothesis in bank.hypotheses[: bank.count]:
         gained = max(gained, hypothesis.log_weight + hypothesis.evidence)
         found = hypothesis.evidence - 2 * _keep_within(hypothesis, HEIGHT, body.low[2], body.high[2])
-        _keep_within(hypothesis, BY_DISTANCE, config.least_by_distance, math.inf)
+        _keep_within(hypothesis, BY_DISTANCE, 0.0, math.inf)  # strong signals never read long
         hypothesis.log_weight += config.temper * informative * found
         hypothesis.evidence = 0.0
         if hypothesis.branch != leader(bank).branch:

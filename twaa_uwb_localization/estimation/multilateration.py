@@ -6,7 +6,7 @@ It is least squares, with outliers dropped one by one.
 import math
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation import mirror, slots
+from twaa_uwb_localization.estimation import mirror, noises
 from twaa_uwb_localization.estimation.integrity import monitor, status
 from twaa_uwb_localization.estimation.least_squares import INVERSE, Estimate, eliminate, fit, set_noises
 from twaa_uwb_localization.estimation.round_geometry import (
@@ -41,11 +41,11 @@ def solve(estimator: Record, rows: Records, fix: Record) -> None:
     kept = ranges_used(rows)
     for row in rows[: 0 if estimator.started else len(rows)]:
         if not row.unusable and (row.time > fix.time - config.round_timeout or not estimator.tracks):
-            slots.learn_noise(estimator, row, row.residual, row.noise * max(_spare(rows, body), 1) / kept)
+            noises.learn_noise(estimator, row, row.residual, row.noise * max(_spare(rows, body), 1) / kept)
     credible, misfit = _is_credible(rows, best, offered, estimator), cost
     if not (credible or estimator.started):
         return
-    for _ in range(int(config.polishes) if cost > config.outlier_cost else 0):
+    for _ in range(2 if cost > config.outlier_cost else 0):
         set_noises(rows, fix.time, config)
         for row in rows:
             if not row.rejected and row.residual != 0:
@@ -114,26 +114,29 @@ def _fit_without_outliers(
 ) -> tuple[Estimate, float, Vector, float]:
     """Drop ranges, up to half of them, while that saves more than the mixture says that they cost.
 
-    Several blocked paths mask each other. So where the fit is far off, the longest is dropped on trial.
+    Several blocked paths mask each other. So where the fit is far off, the worst is dropped on trial.
     """
-    config, fewest = estimator.config, (ranges_used(rows) + 1) // 2
+    config, offered = estimator.config, ranges_used(rows)
+    one_sided = rows[0].reference < 0  # differences err either way, so any few of them can be made to fit
+    fewest = offered - offered // (2 if one_sided else 3)
     before, trials, searching = math.inf, 0, True
     while True:
         result = fit(rows, angle, free_yaw, estimator)
         cost, kept = result[1], ranges_used(rows)
         if not searching or not (trials or (kept > fewest and cost > config.outlier_cost)):
             return result
-        before, longest = before if trials else cost, -1
+        before, suspect, most = before if trials else cost, 0, -1.0
         for i in range(len(rows)):
-            if not rows[i].rejected and (longest < 0 or rows[i].residual > rows[longest].residual):
-                longest = i
+            size = max(rows[i].residual, -rows[i].residual / 1.5)  # long paths leave the others looking short
+            if not rows[i].rejected and size > most:
+                suspect, most = i, size
         culprit, least, price = _worst(rows, angle, free_yaw, estimator)
         spare = _spare(rows, estimator.body) - 1
         needed = max(price, config.outlier_cost) + trials * config.outlier_cost
         pays = before - least > needed * (max(1.0, least / (2 * spare)) if spare > 0 else 4.0)
-        tries = not pays and cost > 4 * config.outlier_cost and spare > 1 and kept > fewest + 1
+        tries = one_sided and not pays and cost > 4 * config.outlier_cost and spare > 1 and kept > fewest + 1
         if tries:
-            rows[longest].rejected = rows[longest].on_trial = True
+            rows[suspect].rejected = rows[suspect].on_trial = True
             trials += 1
             continue
         for row in rows[: len(rows) if trials else 0]:

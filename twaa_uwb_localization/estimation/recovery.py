@@ -30,6 +30,14 @@ from twaa_uwb_localization.geometry import Vector, minus, plus, turned, vector
 
 
 @inner
+def note_surprise(estimator: Record, row: Record, round_size: int) -> None:
+    """No obstacle explains a range that is too short, so that counts for more, and discredits."""
+    short = row.rejected and row.residual < 0 and row.reference < 0
+    estimator.discredit += short * min(4 * row.interval, 0.5) * (1 - estimator.discredit)
+    estimator.surprise += (row.rejected + 3 * short - estimator.surprise) / (2 * max(round_size, 4))
+
+
+@inner
 def from_ranges(estimator: Record, rows: Records) -> None:
     """Solve the `rows` in use by least squares if the estimate is in doubt, or lacks a yaw that they show."""
     body, config, fix, radio = estimator.body, estimator.config, estimator.first_fix, estimator.banks[RADIO]

@@ -1,12 +1,11 @@
-"""Which anchors have states, so that the filter's cost does not grow with the site; and each link's noise."""
+"""Which anchors have states, so that the filter's cost does not grow with the site."""
 
 import math
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation import ekf
+from twaa_uwb_localization.estimation import ekf, noises
 from twaa_uwb_localization.estimation.round_geometry import anchors_used, path_count
 from twaa_uwb_localization.estimation.rows import Record, Records
-from twaa_uwb_localization.estimation.sensors import nlos
 from twaa_uwb_localization.estimation.sensors.range import anchor_sigma, common_sigma
 from twaa_uwb_localization.estimation.state import (
     COMMON_OFFSET,
@@ -25,7 +24,7 @@ from twaa_uwb_localization.geometry import vector
 @inner
 def admit(estimator: Record, anchors: Records, rows: Records) -> None:
     """Give each usable range's anchors a slot, if one is free, and remember the range."""
-    coarse = coarseness(estimator)
+    coarse = noises.coarseness(estimator)
     for row in rows:
         row.noise, row.coarseness, row.unusable = 0.0, coarse, row.rejected
         if row.rejected:
@@ -91,7 +90,7 @@ def _grant_offsets(estimator: Record, row: Record) -> None:
     estimator.granted += more
     for bank in estimator.banks[:FORECAST]:
         for hypothesis in bank.hypotheses[: bank.count]:
-            hypothesis.covariance[COMMON_OFFSET, COMMON_OFFSET] += more * config.coarse_common
+            hypothesis.covariance[COMMON_OFFSET, COMMON_OFFSET] += more / 2
             for place in range(estimator.used_slots):
                 state = slot_state(body, place) + OFFSET
                 hypothesis.covariance[state, state] += more * anchor_sigma(row, config) ** 2
@@ -135,48 +134,6 @@ def _start_slot(estimator: Record, hypothesis: Record, place: int, offset: float
         hypothesis.blocked[place, link] = estimator.blocked_share
     for state in range(first + OFFSET + 1, slot_state(estimator.body, place + 1)):
         ekf.reset(hypothesis, state, 0.0, estimator.bias_scale)
-
-
-@inner
-def learn_noise(estimator: Record, row: Record, residual: float, variance: float) -> None:
-    """From the jump between a link's residuals, to which a wrong position or a lasting error adds nothing."""
-    config, link = estimator.config, row.tag % MOST_LINKS
-    if row.paths[0].slot < 0:
-        return
-    slot = estimator.slots[row.paths[0].slot]
-    jump, slot.residual[link] = residual - slot.residual[link], residual
-    if math.isnan(jump):
-        return
-    score, least = jump**2 / (2 * variance), config.range_sigma**2
-    # The level follows the median over all links, at first quickly. 0.455 is a chi-square's median.
-    estimator.noise_count += 1
-    gain = max(config.level_rate, config.level_start / (estimator.noise_count + config.level_start))
-    change = min(max(math.log(score / 0.455 + 1e-9) / 2, -1.0), 1.0)
-    estimator.noise_level = level = max(estimator.noise_level * math.exp(gain * change), least)
-    share = max(row.noise / variance, config.noise_share)
-    noise = max(slot.noise[link], level) * (
-        1 + config.noise_rate * share * (min(score, config.most_score) - 1)
-    )
-    slot.noise[link] = min(noise, max(config.most_noise**2, config.noise_ratio**2 * level))
-
-
-@inner
-def learn_shares(estimator: Record, verdict: nlos.Verdict) -> None:
-    """How often paths are blocked here, and how often this radio talks nonsense."""
-    config = estimator.config
-    rate = max(1 / (estimator.noise_count + config.share_start), config.share_rate)
-    blocked = estimator.blocked_share + rate * (verdict.long - estimator.blocked_share)
-    estimator.blocked_share = min(max(blocked, config.least_blocked), config.most_blocked_share)
-    nonsense = estimator.nonsense_share + rate * (verdict.nonsense - estimator.nonsense_share)
-    estimator.nonsense_share = min(max(nonsense, config.least_nonsense), config.most_nonsense)
-
-
-@inner
-def coarseness(estimator: Record) -> float:
-    """A radio that is noisier than UWB has larger errors of every kind. The first level is a mere guess."""
-    config = estimator.config
-    known = min(max(estimator.listened / config.coarse_time - 1, 0.0), 1.0)
-    return max(math.sqrt(estimator.noise_level) / config.usual_noise, 1.0) ** known
 
 
 @inner

@@ -130,7 +130,7 @@ def _make_estimator(site: Site, body: Body, settings: SolverSettings) -> Records
     memory["config"] = tuple(values[name] for name in state.CONFIG.names or ())
     memory["tracks"], memory["bias_scale"], memory["sideslip"] = settings.method == "tracker", 1.0, 0.3
     memory["noise_level"] = max(settings.range_sigma, values["start_noise"]) ** 2
-    memory["blocked_share"], memory["nonsense_share"] = values["blocked_share"], values["nonsense_share"]
+    memory["blocked_share"] = values["blocked_share"]
     memory["granted"] = memory["sensors"]["stretch"] = 1.0
     memory["hint"]["time"], memory["sense"] = np.nan, 1.0
     for name in ("time", "decayed_at", "fitted_at", "heard_at", "given_at", "yaw_seen_at"):

@@ -178,7 +178,6 @@ ESTIMATOR = np.dtype(
         ("missed_positions", "i8"),  # that were rejected
         ("missed_share", "f8"),  # of the recent ones
         ("blocked_share", "f8"),  # of recent ranges
-        ("nonsense_share", "f8"),
         ("granted", "f8"),  # the square of the coarseness that the offsets' priors allow for
         ("branches", "i8"),
         ("listened", "f8"),  # for how long ranges have come

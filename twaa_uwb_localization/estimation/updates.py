@@ -3,7 +3,7 @@
 import math
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation import aiding, ekf, heading, hypotheses, recovery, slots
+from twaa_uwb_localization.estimation import aiding, ekf, heading, hypotheses, noises, recovery
 from twaa_uwb_localization.estimation.round_geometry import path_count
 from twaa_uwb_localization.estimation.rows import IN_SITE, Record
 from twaa_uwb_localization.estimation.sensors import (
@@ -18,10 +18,8 @@ from twaa_uwb_localization.estimation.sensors import range as two_way
 from twaa_uwb_localization.estimation.state import (
     FORECAST,
     INERTIAL,
-    MOST_LINKS,
     POSITION,
     RADIO,
-    VELOCITY,
     VERTICAL,
     WHEELS,
     attitude,
@@ -29,7 +27,6 @@ from twaa_uwb_localization.estimation.state import (
     height_is_free,
     leader,
 )
-from twaa_uwb_localization.geometry import unit
 
 
 @inner
@@ -41,27 +38,26 @@ def takes_part(estimator: Record, bank: Record, time: float) -> bool:
 
 @inner
 def take_range(estimator: Record, row: Record, round_size: int) -> None:
-    """The reported hypothesis marks the row; the radio-only one learns from it."""
-    config = estimator.config
+    """Or a difference. The reported hypothesis marks the row; the radio-only one learns from it."""
+    body, config = estimator.body, estimator.config
     if row.rejected:
         return
     for bank in estimator.banks[:FORECAST]:
-        if not takes_part(estimator, bank, row.time):
-            continue
-        for index in range(bank.count):
-            residual, variance, verdict = _update(
-                estimator, bank.hypotheses[index], row, row.time - bank.time
-            )
+        for index in range(bank.count if takes_part(estimator, bank, row.time) else 0):
+            hypothesis, lag = bank.hypotheses[index], row.time - bank.time
+            if row.reference >= 0:
+                residual, noise = range_difference.measure(hypothesis, row, lag, body, config)
+            else:
+                residual, noise = two_way.measure(hypothesis, row, lag, body, config)
+            variance = ekf.predicted_variance(hypothesis) + noise
+            verdict = nlos.update(hypothesis, row, residual, variance, estimator.blocked_share, config)
+            hypothesis.excuse *= 1 - estimator.discredit
             if index == bank.leader and bank.motion in (RADIO, estimator.leading):
                 row.residual, row.rejected = residual, not residual**2 < config.gate**2 * variance
-                if bank.motion == RADIO:
-                    slots.learn_noise(estimator, row, residual, variance)
-                    slots.learn_shares(estimator, verdict)
-                    # No obstacle explains a range that is too short.
-                    short = row.rejected and residual < 0 and row.reference < 0
-                    estimator.discredit += short * min(4 * row.interval, 0.5) * (1 - estimator.discredit)
-                    surprise = row.rejected + 3 * short
-                    estimator.surprise += (surprise - estimator.surprise) / (2 * max(round_size, 4))
+            if index == bank.leader and bank.motion == RADIO:
+                noises.learn_noise(estimator, row, residual, variance)
+                noises.learn_blocked_share(estimator, verdict)
+                recovery.note_surprise(estimator, row, round_size)
     _compare(estimator, row.time, row.interval / max(estimator.body.links, 1))
     if not row.rejected and not math.isnan(row.residual):
         estimator.heard_at = row.time
@@ -113,53 +109,6 @@ def _compare(estimator: Record, time: float, span: float) -> None:
             bank.gained += hypotheses.evidence(leader(bank), leader(estimator.banks[simpler]), span, config)
         if bank.motion == RADIO or bank.trusted:
             simpler = bank.motion
-
-
-@inner
-def _update(
-    estimator: Record, hypothesis: Record, row: Record, lag: float
-) -> tuple[float, float, nlos.Verdict]:
-    """Returns the residual and its variance too."""
-    body, config, share, link = (
-        estimator.body,
-        estimator.config,
-        estimator.blocked_share,
-        row.tag % MOST_LINKS,
-    )
-    if row.reference >= 0:
-        residual, noise = range_difference.measure(hypothesis, row, lag, body, config)
-    else:
-        residual, noise = two_way.measure(hypothesis, row, lag, body, config)
-    variance = ekf.predicted_variance(hypothesis) + noise
-
-    kept = nlos.memory(row.interval, unit(block(hypothesis, VELOCITY))[1], config)
-    own, other, blocked = (
-        row.paths[0].slot,
-        row.paths[1].slot if row.reference >= 0 else -1,
-        hypothesis.blocked,
-    )
-    first = share + kept * (blocked[own, link] - share) * (own >= 0)
-    second = share * (row.reference >= 0) + kept * (blocked[other, link] - share) * (other >= 0)
-    lasting = kept * max(first, second)
-    long, short = first * (1 - second / 2), second * (1 - first / 2)
-    if row.reference < 0:  # a link to a misplaced anchor may as well stay short
-        long, short = first * (1 - config.short_share), first * config.short_share
-    priors = long, short, estimator.nonsense_share
-    repeats = (1 + lasting) / (1.000001 - lasting)
-    verdict = nlos.judge(residual, variance, nlos.usual_excess(row, config), priors, repeats)
-    ekf.correct(hypothesis, verdict.score, max(verdict.information, -config.most_doubt / variance))
-    hypothesis.log_likelihood, hypothesis.excuse = (
-        verdict.log_likelihood,
-        verdict.long * (1 - estimator.discredit),
-    )
-    if row.reference >= 0:
-        hypothesis.excuse = config.difference_excuse * (verdict.long + verdict.short)
-    if own >= 0:
-        shared = first / (2 - first) if row.reference >= 0 else 1.0
-        blocked[own, link] = verdict.long + first * verdict.nonsense + shared * verdict.short
-    if other >= 0:
-        blocked[other, link] = verdict.short + second * (verdict.nonsense + verdict.long / (2 - second))
-    return residual, variance, verdict
 
 
 @inner

@@ -139,7 +139,9 @@ class _Search:
             heights = heights if levels is None else (levels[i], levels[i])
             sigmas = np.full(shots.SHARED, shots.HELD)
             sigmas[shots.COMMON_OFFSET] = self._radius if np.isnan(one.offset) else shots.HELD
-            parts.append((values, places, shots.NOBODY, sigmas, heights, self._start(values, places, heights)))
+            parts.append(
+                (values, places, shots.NOBODY, sigmas, heights, self._start(values, places, heights))
+            )
         trials = Trials(*map(np.array, zip(*parts, strict=True)))
         fits, found = shots.fit(readings, trials, SCALES), []
         for i, one in enumerate(tried):

@@ -45,11 +45,8 @@ def decay(hypothesis: Record, step: float, bias_scale: float, body: Record, conf
     if covariance[DELAY, DELAY] > 0:  # most sensors are prompt, but one that is late may be far later
         covariance[DELAY, DELAY] += (config.delay_drift**2 + (config.delay_growth * mean[DELAY]) ** 2) * step
 
-    # Heavy tails: a slightly blocked path may grow far past its sigma.
     for state in range(COMMON_OFFSET, hypothesis.dimension):
-        settled = 1.0
-        if state >= body.first_slot:
-            settled = bias_scale + config.bias_growth * min(max(mean[state], 0.0), config.most_growth) ** 2
+        settled = bias_scale if state >= body.first_slot else 1.0
         covariance[state, state] += (1 - kept[state] ** 2) * settled
 
 

@@ -112,7 +112,7 @@ def move(hypothesis: Record, step: float, sensors: Record, body: Record, config:
     distance, scale = unit(travel)[1], math.exp(hypothesis.log_noise_scale[HORIZONTAL])
     rolled = distance + config.half_track * abs(turn)
     noise[0, 0] = noise[1, 1] = scale * config.odometry_noise**2 * rolled
-    noise[HEIGHT, HEIGHT] = config.slope**2 * noise[0, 0] if height_is_free(body) else 0.0
+    noise[HEIGHT, HEIGHT] = noise[0, 0] if height_is_free(body) else 0.0  # on ramps that it does not see
     noise[YAW, YAW] = scale * (config.odometry_turn_noise**2 * abs(turn) + config.veer_noise**2 * distance)
     sigmas = (config.odometry_scale, config.turn_scale, config.veer, config.turn_drift, config.pivot)
     for i in range(len(sigmas)):

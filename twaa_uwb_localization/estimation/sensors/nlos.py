@@ -8,7 +8,10 @@ import math
 from typing import NamedTuple
 
 from twaa_uwb_localization.compiled import inner
+from twaa_uwb_localization.estimation import ekf
 from twaa_uwb_localization.estimation.rows import Record
+from twaa_uwb_localization.estimation.state import MOST_LINKS, VELOCITY, block
+from twaa_uwb_localization.geometry import unit
 
 LOGISTIC = 1.702  # makes the logistic function follow the normal distribution's integral
 
@@ -22,6 +25,39 @@ class Verdict(NamedTuple):
     long: float  # the probabilities that a blocked path has made it long, or short, and that it is nonsense
     short: float
     nonsense: float
+
+
+@inner
+def update(
+    hypothesis: Record, row: Record, residual: float, variance: float, share: float, config: Record
+) -> Verdict:
+    """Correct the state, and each path's probability of being blocked. `share` is that of any path."""
+    difference, link, blocked = row.reference >= 0, row.tag % MOST_LINKS, hypothesis.blocked
+    own, other = row.paths[0].slot, row.paths[1].slot if difference else -1
+    kept = memory(row.interval, unit(block(hypothesis, VELOCITY))[1], config)
+    first = share + kept * (blocked[own, link] - share) * (own >= 0)
+    second = share * difference + kept * (blocked[other, link] - share) * (other >= 0)
+    if difference:  # where both paths are blocked, either may be the longer
+        long, short, shared = first * (1 - second / 2), second * (1 - first / 2), first / (2 - first)
+    else:
+        long, short, shared = first * (1 - config.short_share), first * config.short_share, 1.0
+    lasting = kept * max(first, second)
+    repeats = (1 + lasting) / max(1 - lasting, 1e-6)
+    verdict = judge(
+        residual, variance, usual_excess(row, config), (long, short, config.nonsense_share), repeats
+    )
+
+    # A reading that could be either widens the covariance, but by no more than a clear one narrows it.
+    ekf.correct(hypothesis, verdict.score, max(verdict.information, -1 / variance))
+    hypothesis.log_likelihood = verdict.log_likelihood
+    hypothesis.excuse = (
+        config.difference_excuse * (verdict.long + verdict.short) if difference else verdict.long
+    )
+    if own >= 0:
+        blocked[own, link] = verdict.long + first * verdict.nonsense + shared * verdict.short
+    if other >= 0:
+        blocked[other, link] = verdict.short + second * (verdict.nonsense + verdict.long / (2 - second))
+    return verdict
 
 
 @inner

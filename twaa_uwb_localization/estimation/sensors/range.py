@@ -120,7 +120,7 @@ def _add_pattern(hypothesis: Record, away: Vector, distance: float, size: float,
     jacobian[BY_AZIMUTH + 1] += size * config.by_azimuth * y
     jacobian[BY_TWICE_AZIMUTH] += size * config.by_twice_azimuth * (x * x - y * y)
     jacobian[BY_TWICE_AZIMUTH + 1] += size * config.by_twice_azimuth * 2 * x * y
-    jacobian[BY_ELEVATION] += size * config.by_elevation * z
+    jacobian[BY_ELEVATION] += size * z
     jacobian[BY_ELEVATION + 1] += size * config.by_steepness * z * z
 
 
