@@ -13,9 +13,10 @@ from twaa_uwb_localization.correction.settings import LocateSettings
 from twaa_uwb_localization.correction.stage import RangingStage
 from twaa_uwb_localization.errors import InputError, listed
 from twaa_uwb_localization.estimation.feed import CHUNK, Feed, checked
-from twaa_uwb_localization.estimation.rows import Records, blank_fixes, blank_ranges, concatenated
+from twaa_uwb_localization.estimation.rows import blank_fixes, blank_ranges, concatenated
 from twaa_uwb_localization.estimation.smoother import Smoother
 from twaa_uwb_localization.estimation.solver import Solution, Solver
+from twaa_uwb_localization.estimation.structs import Records
 from twaa_uwb_localization.findings.body import Line
 from twaa_uwb_localization.findings.health import SiteHealth, merged
 from twaa_uwb_localization.learning.graph import Network

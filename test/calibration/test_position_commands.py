@@ -80,8 +80,8 @@ HORIZONTAL_RMSE = {  # m, by run or by data set; 0.4 for the others
     "frisbee": 1.6,  # its truth is only a path between cones
     "ghent-16": 0.6,  # most paths are blocked
     "murp": 0.8,  # the anchors are on one small robot
-    "rtt": 2.5,  # Wi-Fi
-    "intel": 13.0,  # Wi-Fi, whose distant ranges read over 10 m long
+    "rtt": 1.6,  # Wi-Fi
+    "intel": 6.0,  # Wi-Fi, whose distant ranges read over 10 m long
 }
 
 

@@ -9,13 +9,17 @@ from position_support import SPREAD, TAG, located, site_of
 from scipy.optimize import least_squares as scipy_least_squares
 from scipy.spatial.transform import Rotation
 
-from twaa_uwb_localization.estimation import least_squares, mirror, report, smoother, state
+from twaa_uwb_localization.estimation import least_squares, report, smoother
+from twaa_uwb_localization.estimation.filter import state
 from twaa_uwb_localization.estimation.fused_bearing import fused_bearing
 from twaa_uwb_localization.estimation.integrity import separation
+from twaa_uwb_localization.estimation.memory import ANCHOR
 from twaa_uwb_localization.estimation.rows import OK, blank_fixes, blank_ranges
 from twaa_uwb_localization.estimation.sensors.range import common_sigma, scale_sigma
 from twaa_uwb_localization.estimation.settings import SolverSettings
 from twaa_uwb_localization.estimation.solver import Solver
+from twaa_uwb_localization.estimation.structs import dtype_of
+from twaa_uwb_localization.estimation.supervisor import mirror
 from twaa_uwb_localization.site import IDENTITY, Mount
 
 ANCHORS = np.array(SPREAD, float)
@@ -79,7 +83,7 @@ def test_two_tags_give_a_first_yaw_in_closed_form(yaw):
 
 def test_solution_separation_points_at_the_fit_without_the_long_range(memory):
     away = np.array([(1.0, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1), (0, 0, -1)] * 2)
-    shift, anchors = np.array([0.1, -0.2, 0.3]), np.zeros(len(away), state.ANCHOR)
+    shift, anchors = np.array([0.1, -0.2, 0.3]), np.zeros(len(away), ANCHOR)
     watch = anchors["watch"]
     watch["counts"], watch["away"], watch["misfit"] = 1, away, away @ shift + 1.0 * (np.arange(12) == 0)
     memory.config.obstacle_odds = 1e-14  # so that only the long range is a suspect
@@ -91,7 +95,7 @@ def test_solution_separation_points_at_the_fit_without_the_long_range(memory):
 
 def test_a_mixtures_covariance_includes_the_spread_of_its_means():
     places, weights = np.array([(0, 0, 1.0), (1, 2, 1), (-1, 1, 0)]), [0.5, 0.3, 0.2]
-    total, hypothesis = np.zeros((3, 3)), record(np.zeros(1, state.HYPOTHESIS))
+    total, hypothesis = np.zeros((3, 3)), record(np.zeros(1, dtype_of(state.Hypothesis)))
     for place, weight in zip(places, weights, strict=True):
         hypothesis.state[:3], hypothesis.covariance[:3, :3] = place, LEANING
         report._add_moments(total, hypothesis, state.POSITION, weights @ places, weight)

@@ -5,8 +5,9 @@ import pytest
 from position_support import SPREAD, site_of
 from scipy.spatial.transform import Rotation
 
-from twaa_uwb_localization.estimation import ekf, least_squares, state
-from twaa_uwb_localization.estimation.motion import constant_velocity, imu, odometry
+from twaa_uwb_localization.estimation import least_squares
+from twaa_uwb_localization.estimation.filter import ekf, state
+from twaa_uwb_localization.estimation.filter.motion import constant_velocity, imu, odometry
 from twaa_uwb_localization.estimation.rows import BEARING, blank_ranges, samples_of
 from twaa_uwb_localization.estimation.sensors import (
     bearing,
@@ -19,6 +20,7 @@ from twaa_uwb_localization.estimation.sensors import (
 from twaa_uwb_localization.estimation.sensors import range as two_way
 from twaa_uwb_localization.estimation.settings import SolverSettings
 from twaa_uwb_localization.estimation.solver import Solver
+from twaa_uwb_localization.estimation.structs import dtype_of
 
 NUDGE = 1e-6
 TILTED = Rotation.from_euler("ZYX", [0.7, 0.2, -0.3]).as_quat()
@@ -39,7 +41,7 @@ SIZE = state.slot_state(BODY, 2)
 
 
 def hypothesis_at(attitude, nudged=None, by=0.0):
-    hypothesis = record(np.zeros(1, state.HYPOTHESIS))
+    hypothesis = record(np.zeros(1, dtype_of(state.Hypothesis)))
     hypothesis.dimension, hypothesis.heading_known = SIZE, True
     hypothesis.state[:SIZE] = np.random.default_rng(0).normal(0, 0.03, SIZE)
     hypothesis.state[: state.MOVING] = (2, 1.5, 0.8, 0.9, -0.4, 0.1, 0, 0, 0, 0.5)
@@ -75,12 +77,12 @@ NOT_POSITION = EVERY_STATE[3:]  # a bearing counts the position as noise
 SENSOR_MODELS = {
     "range": (lambda h: two_way.measure(h, row_of(), 0.05, BODY, CONFIG), TILTED, EVERY_STATE),
     "difference": (lambda h: range_difference.measure(h, row_of(1), 0.05, BODY, CONFIG), TILTED, EVERY_STATE),
-    "line": (lambda h: bearing.measure(h, bearing_of(False), 0.05, BODY, CONFIG), TILTED, NOT_POSITION),
-    "azimuth": (lambda h: bearing.measure(h, bearing_of(True), 0.05, BODY, CONFIG), TILTED, NOT_POSITION),
+    "line": (lambda h: bearing.measure(h, bearing_of(False), 0.05, BODY), TILTED, NOT_POSITION),
+    "azimuth": (lambda h: bearing.measure(h, bearing_of(True), 0.05, BODY), TILTED, NOT_POSITION),
     "roll": (lambda h: orientation.measure(h, row_of(), 0, 0.05, CONFIG), TILTED, EVERY_STATE),
     "yaw": (lambda h: orientation.measure(h, row_of(), 2, 0.05, CONFIG), TILTED, EVERY_STATE),
     "rolling": (lambda h: rolling.measure(h, 0.1, 0.05, CONFIG), LEVEL, EVERY_STATE),
-    "rest": (lambda h: standing_still.velocity(h, 1, CONFIG), LEVEL, EVERY_STATE),
+    "rest": (lambda h: standing_still.velocity(h, 1), LEVEL, EVERY_STATE),
     "gyro at rest": (lambda h: standing_still.gyro(h, 2, 0.01, 0.01, CONFIG), LEVEL, EVERY_STATE),
     "wheels at rest": (lambda h: standing_still.odometry(h, 0.01, 0.01, CONFIG), LEVEL, EVERY_STATE),
     "wheels' x": (lambda h: wheels.velocity(h, 0, 0.0, 0.02, SENSORS, CONFIG), LEVEL, EVERY_STATE),

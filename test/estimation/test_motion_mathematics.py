@@ -6,12 +6,13 @@ from position_support import SPREAD, site_of
 from scipy.linalg import expm
 from scipy.spatial.transform import Rotation
 
-from twaa_uwb_localization.estimation import ekf, state
-from twaa_uwb_localization.estimation.motion import biases, constant_velocity, imu, odometry
+from twaa_uwb_localization.estimation.filter import ekf, state
+from twaa_uwb_localization.estimation.filter.motion import biases, constant_velocity, imu, odometry
 from twaa_uwb_localization.estimation.rows import IMU, ODOMETRY, samples_of
 from twaa_uwb_localization.estimation.sensors import wheels
 from twaa_uwb_localization.estimation.settings import SolverSettings
 from twaa_uwb_localization.estimation.solver import Solver
+from twaa_uwb_localization.estimation.structs import dtype_of
 
 
 def record(array):
@@ -26,7 +27,7 @@ def memory():
 @pytest.fixture
 def hypothesis(memory):
     """At rest, level and certain."""
-    hypothesis = record(np.zeros(1, state.HYPOTHESIS))
+    hypothesis = record(np.zeros(1, dtype_of(state.Hypothesis)))
     hypothesis.dimension, hypothesis.attitude = state.slot_state(memory.body, 1), (0, 0, 0, 1)
     return hypothesis
 

@@ -26,8 +26,8 @@ from twaa_uwb_localization.live.printer import Printer
 from twaa_uwb_localization.settings import Settings, setting
 
 if TYPE_CHECKING:
-    from twaa_uwb_localization.estimation.rows import Record, Records
     from twaa_uwb_localization.estimation.solver import Solver
+    from twaa_uwb_localization.estimation.structs import Record, Records
     from twaa_uwb_localization.files.logs.logbook import Logbook
     from twaa_uwb_localization.live.radios import Radios
     from twaa_uwb_localization.live.tracker import Tracker

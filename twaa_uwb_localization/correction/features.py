@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from twaa_uwb_localization import geometry
 from twaa_uwb_localization.compiled import compiled, inner
-from twaa_uwb_localization.estimation.rows import IN_SITE, NO_FIX, RELATIVE, Record, Records
+from twaa_uwb_localization.estimation.rows import IN_SITE, NO_FIX, RELATIVE
+from twaa_uwb_localization.estimation.structs import Record, Records
 from twaa_uwb_localization.geometry import (
     dot,
     inverse,

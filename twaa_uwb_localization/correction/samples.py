@@ -14,8 +14,9 @@ from twaa_uwb_localization.correction.settings import LocateSettings
 from twaa_uwb_localization.correction.stage import RangingStage
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.estimation.feed import Feed, check_ids
-from twaa_uwb_localization.estimation.rows import Records, blank_fixes, joined
+from twaa_uwb_localization.estimation.rows import blank_fixes, joined
 from twaa_uwb_localization.estimation.solver import Solver
+from twaa_uwb_localization.estimation.structs import Records
 from twaa_uwb_localization.learning.graph import Network
 from twaa_uwb_localization.records import Bools, FixStatus, Floats, Ints, OrientationStatus, Run, Trajectory
 from twaa_uwb_localization.site import IDENTITY

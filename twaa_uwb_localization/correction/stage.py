@@ -10,7 +10,7 @@ from twaa_uwb_localization.correction.features import AZIMUTH_DOUBT, Features, L
 from twaa_uwb_localization.correction.model import SiteModel, trend_at
 from twaa_uwb_localization.correction.settings import RangingSettings
 from twaa_uwb_localization.correction.twr import bias_by_distance, bias_by_level
-from twaa_uwb_localization.estimation.rows import Records
+from twaa_uwb_localization.estimation.structs import Records
 from twaa_uwb_localization.learning.graph import Network
 from twaa_uwb_localization.records import CorrectionLevel, Floats, Ints
 from twaa_uwb_localization.site import Site

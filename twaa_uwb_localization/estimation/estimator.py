@@ -5,30 +5,22 @@ import math
 import numpy as np
 
 from twaa_uwb_localization.compiled import compiled, inner
-from twaa_uwb_localization.estimation import (
-    aiding,
-    forecast,
-    heading,
-    linearisation,
-    mirror,
-    multilateration,
-    recovery,
-    review,
-    slots,
-    timeline,
-    updates,
-)
+from twaa_uwb_localization.estimation import forecast, multilateration, timeline, updates
+from twaa_uwb_localization.estimation.filter import linearisation, slots
+from twaa_uwb_localization.estimation.filter.state import FORECAST, RADIO
 from twaa_uwb_localization.estimation.integrity import monitor
+from twaa_uwb_localization.estimation.memory import Anchor, Estimator
 from twaa_uwb_localization.estimation.report import place_odometry, report
 from twaa_uwb_localization.estimation.round_geometry import anchors_used, prepare
-from twaa_uwb_localization.estimation.rows import AMBIGUOUS, COASTING, EXTERNAL, Record, Records
-from twaa_uwb_localization.estimation.state import FORECAST, RADIO
+from twaa_uwb_localization.estimation.rows import AMBIGUOUS, COASTING, EXTERNAL, Fix, Range, Sample
+from twaa_uwb_localization.estimation.structs import Rows
+from twaa_uwb_localization.estimation.supervisor import aiding, challengers, heading, mirror, review
 from twaa_uwb_localization.geometry import quaternion, yaw
 from twaa_uwb_localization.records import Ints
 
 
 @inner
-def track_round(estimator: Record, rows: Records, samples: Records, fix: Record) -> int:
+def track_round(estimator: Estimator, rows: Rows[Range], samples: Rows[Sample], fix: Fix) -> int:
     """Take in a round's ranges, and the samples up to them in order of stamp. Returns the samples used."""
     step, used = _begin(estimator, fix), 0
     pooled = slots.pool_if_small(estimator, rows)
@@ -42,7 +34,7 @@ def track_round(estimator: Record, rows: Records, samples: Records, fix: Record)
             heading.follow_orientation(estimator, row)
         if not index:
             timeline.decay_biases(estimator)
-            recovery.from_ranges(estimator, in_use)
+            challengers.from_ranges(estimator, in_use)
             linearisation.relinearise(estimator, in_use)
         updates.take_range(estimator, row, len(rows))
     updates.take_orientation(estimator, rows[-1])
@@ -51,7 +43,7 @@ def track_round(estimator: Record, rows: Records, samples: Records, fix: Record)
 
 
 @inner
-def track_position(estimator: Record, samples: Records, fix: Record) -> int:
+def track_position(estimator: Estimator, samples: Rows[Sample], fix: Fix) -> int:
     """Likewise for the last of these samples: another system's position, which lies between rounds."""
     step, used = _begin(estimator, fix), timeline.advance(estimator, samples, fix.time, False)
     in_use = estimator.pool[: slots.pool_recent(estimator)]
@@ -64,7 +56,7 @@ def track_position(estimator: Record, samples: Records, fix: Record) -> int:
 
 
 @inner
-def _begin(estimator: Record, fix: Record) -> float:
+def _begin(estimator: Estimator, fix: Fix) -> float:
     """Returns the time since the last fix."""
     step = min(max(fix.time - estimator.time, 0.0), estimator.config.speed_time)
     estimator.time = fix.time = max(fix.time, estimator.time)
@@ -73,12 +65,12 @@ def _begin(estimator: Record, fix: Record) -> float:
 
 
 @inner
-def _conclude(estimator: Record, rows: Records, fitted: bool, step: float, fix: Record) -> None:
+def _conclude(estimator: Estimator, rows: Rows[Range], fitted: bool, step: float, fix: Fix) -> None:
     """`rows` stand for the anchors in use. `fitted` says whether they were enough for a position."""
     sighted = updates.take_bearings(estimator, step)
     updates.take_height_prior(estimator, step)
     review.banks(estimator, rows, step, sighted)
-    recovery.from_initial_pose(estimator)
+    challengers.from_initial_pose(estimator)
     aiding.choose(estimator, fix.time)
 
     fitted |= fix.time < estimator.placed_until
@@ -88,7 +80,7 @@ def _conclude(estimator: Record, rows: Records, fitted: bool, step: float, fix: 
         estimator.leading == RADIO
         and not fitted
         and rows[0].range != 0
-        and recovery.is_vague(estimator, rows)
+        and challengers.is_vague(estimator, rows)
     )
     if estimator.started and not lost:
         report(estimator, estimator.banks[estimator.leading], estimator.sensors, rows, fix)
@@ -96,7 +88,9 @@ def _conclude(estimator: Record, rows: Records, fitted: bool, step: float, fix: 
 
 
 @inner
-def _solve_round(estimator: Record, anchors: Records, rows: Records, samples: Records, fix: Record) -> int:
+def _solve_round(
+    estimator: Estimator, anchors: Rows[Anchor], rows: Rows[Range], samples: Rows[Sample], fix: Fix
+) -> int:
     fix.given_yaw = yaw(quaternion(rows[-1].orientation))
     prepare(rows, anchors, estimator.body, estimator.config)
     monitor.screen(estimator, anchors, rows, fix.time)
@@ -113,12 +107,12 @@ def _solve_round(estimator: Record, anchors: Records, rows: Records, samples: Re
 
 @compiled
 def run(
-    estimators: Records,
-    anchors: Records,
-    rows: Records,
+    estimators: Rows[Estimator],
+    anchors: Rows[Anchor],
+    rows: Rows[Range],
     ends: Ints,
-    samples: Records,
-    fixes: Records,
+    samples: Rows[Sample],
+    fixes: Rows[Fix],
     forecasts: int,
     settled: float,
 ) -> tuple[int, int]:

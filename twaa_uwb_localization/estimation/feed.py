@@ -15,13 +15,13 @@ from twaa_uwb_localization.estimation.rows import (
     IMU,
     ODOMETRY,
     SAMPLE,
-    Records,
     blank_ranges,
     in_order,
     joined,
     samples_of,
     taken,
 )
+from twaa_uwb_localization.estimation.structs import Records
 from twaa_uwb_localization.records import BearingStatus, Floats, Ints, RangeLog, Run, TdoaLog
 from twaa_uwb_localization.transforms import orientations_at
 

@@ -4,15 +4,19 @@ The banks themselves stay behind, so a range that arrives late still meets the s
 """
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation import aiding, slots, timeline
+from twaa_uwb_localization.estimation import timeline
+from twaa_uwb_localization.estimation.filter import slots
+from twaa_uwb_localization.estimation.filter.state import FORECAST, RADIO, Bank
 from twaa_uwb_localization.estimation.integrity import monitor
+from twaa_uwb_localization.estimation.memory import Estimator
 from twaa_uwb_localization.estimation.report import report
-from twaa_uwb_localization.estimation.rows import AMBIGUOUS, COASTING, Record, Records
-from twaa_uwb_localization.estimation.state import FORECAST, RADIO
+from twaa_uwb_localization.estimation.rows import AMBIGUOUS, COASTING, Fix, Sample
+from twaa_uwb_localization.estimation.structs import Rows
+from twaa_uwb_localization.estimation.supervisor import aiding
 
 
 @inner
-def until(estimator: Record, samples: Records, fixes: Records, time: float) -> int:
+def until(estimator: Estimator, samples: Rows[Sample], fixes: Rows[Fix], time: float) -> int:
     """Fill in the fixes that are stamped before `time`, and return their count."""
     for index in range(len(fixes)):
         if fixes[index].time >= time:
@@ -23,7 +27,7 @@ def until(estimator: Record, samples: Records, fixes: Records, time: float) -> i
 
 
 @inner
-def _forecast(estimator: Record, samples: Records, fix: Record) -> None:
+def _forecast(estimator: Estimator, samples: Rows[Sample], fix: Fix) -> None:
     ahead, sensors, config = estimator.banks[FORECAST], estimator.forecast_sensors, estimator.config
     if not estimator.forecast_is_current:
         _start(estimator, estimator.banks[estimator.leading])
@@ -39,7 +43,7 @@ def _forecast(estimator: Record, samples: Records, fix: Record) -> None:
 
 
 @inner
-def _start(estimator: Record, bank: Record) -> None:
+def _start(estimator: Estimator, bank: Bank) -> None:
     ahead = estimator.banks[FORECAST]
     ahead.motion, ahead.time, ahead.count, ahead.leader = bank.motion, bank.time, bank.count, bank.leader
     ahead.has_image, estimator.forecast_sensors = bank.has_image, estimator.sensors
@@ -49,7 +53,7 @@ def _start(estimator: Record, bank: Record) -> None:
 
 
 @inner
-def _run_ahead(estimator: Record, samples: Records, time: float) -> None:
+def _run_ahead(estimator: Estimator, samples: Rows[Sample], time: float) -> None:
     """Move the forecast through the samples that it has not met yet."""
     ahead, first, last = estimator.banks[FORECAST], 0, len(samples)
     if ahead.motion == RADIO:

@@ -3,7 +3,7 @@
 import math
 
 from twaa_uwb_localization import geometry
-from twaa_uwb_localization.estimation.rows import Record
+from twaa_uwb_localization.estimation.structs import Record
 from twaa_uwb_localization.site import Mount, Vector
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from twaa_uwb_localization.estimation import state
-from twaa_uwb_localization.estimation.rows import Record
+from twaa_uwb_localization.estimation.filter import state
 from twaa_uwb_localization.estimation.solver import Solver
+from twaa_uwb_localization.estimation.structs import Record
 from twaa_uwb_localization.records import Floats
 
 

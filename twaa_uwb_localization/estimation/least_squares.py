@@ -8,9 +8,11 @@ identity that becomes the inverse.
 import math
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation import mirror
+from twaa_uwb_localization.estimation.config import Config
+from twaa_uwb_localization.estimation.filter.state import height_is_free
+from twaa_uwb_localization.estimation.memory import Estimator
 from twaa_uwb_localization.estimation.round_geometry import path_count, ranges_used
-from twaa_uwb_localization.estimation.rows import Record, Records
+from twaa_uwb_localization.estimation.rows import Range
 from twaa_uwb_localization.estimation.sensors.range import (
     anchor_sigma,
     bias_sigma,
@@ -18,7 +20,8 @@ from twaa_uwb_localization.estimation.sensors.range import (
     scale_sigma,
     sight,
 )
-from twaa_uwb_localization.estimation.state import height_is_free
+from twaa_uwb_localization.estimation.structs import Rows
+from twaa_uwb_localization.estimation.supervisor import mirror
 from twaa_uwb_localization.geometry import Vector, dot, minus, plus, turned, vector
 from twaa_uwb_localization.records import Floats
 
@@ -35,7 +38,7 @@ def place(estimate: Estimate) -> Vector:
 
 
 @inner
-def set_noises(rows: Records, time: float, config: Record) -> None:
+def set_noises(rows: Rows[Range], time: float, config: Config) -> None:
     """With no filter to hold them, all of a range's errors are its noise, and so is the motion since."""
     for row in rows:
         radio = (
@@ -48,7 +51,7 @@ def set_noises(rows: Records, time: float, config: Record) -> None:
 
 @inner
 def fit(
-    rows: Records, yaw: float, free_yaw: bool, estimator: Record
+    rows: Rows[Range], yaw: float, free_yaw: bool, estimator: Estimator
 ) -> tuple[Estimate, float, Vector, float]:
     """The better fit and its chi-square, then the other side's position and chi-square, infinite for none.
 
@@ -66,25 +69,25 @@ def fit(
         start = plus(foot, plane.normal, sign * distance)
         best, cost = _descend(rows, start, yaw, free_yaw, (other, other_cost), estimator)
     distinct = mirror.side(place(best), plane) * mirror.side(place(other), plane) < 0
-    favour = 1.0 if mirror.likelier(place(best), place(other), body, config) else -1.0
-    if mirror.is_possible(place(best), body, config) != mirror.is_possible(place(other), body, config):
-        favour = config.outlier_cost * (1 if mirror.is_possible(place(best), body, config) else -1)
+    favour = 1.0 if mirror.likelier(place(best), place(other), body) else -1.0
+    if mirror.is_possible(place(best), body) != mirror.is_possible(place(other), body):
+        favour = config.outlier_cost * (1 if mirror.is_possible(place(best), body) else -1)
     if other_cost + distinct * favour < cost:
         best, cost, other, other_cost = other, other_cost, best, cost
     _linearise(rows, best, free_yaw, estimator)
-    rivalled = distinct and mirror.is_possible(mirror.reflected(place(best), plane), body, config)
+    rivalled = distinct and mirror.is_possible(mirror.reflected(place(best), plane), body)
     return best, cost, place(other), other_cost if rivalled else math.inf
 
 
 @inner
-def tag_offset(row: Record, yaw: float) -> Vector:
+def tag_offset(row: Range, yaw: float) -> Vector:
     """The lever arm in the site's frame. An unknown yaw leaves nothing of its horizontal part."""
     level = math.isnan(yaw) or not (row.arm[0] or row.arm[1])
     return (0.0, 0.0, row.arm[2]) if level else turned(vector(row.arm), yaw)
 
 
 @inner
-def predict(row: Record, origin: Vector, yaw: float) -> tuple[float, Vector, float]:
+def predict(row: Range, origin: Vector, yaw: float) -> tuple[float, Vector, float]:
     """The range or difference by geometry alone, and its derivatives by position and by yaw."""
     arm = tag_offset(row, yaw)
     away, distance = sight(plus(origin, arm, 1.0), row.paths[0])
@@ -95,7 +98,9 @@ def predict(row: Record, origin: Vector, yaw: float) -> tuple[float, Vector, flo
 
 
 @inner
-def _closed_form(rows: Records, plane: mirror.Plane, yaw: float, estimator: Record) -> tuple[Vector, float]:
+def _closed_form(
+    rows: Rows[Range], plane: mirror.Plane, yaw: float, estimator: Estimator
+) -> tuple[Vector, float]:
     """A start from the squared ranges, which are linear: a point in the plane, and a distance from it."""
     system, body = estimator.system, estimator.body
     _clear(system)
@@ -118,14 +123,19 @@ def _closed_form(rows: Records, plane: mirror.Plane, yaw: float, estimator: Reco
 
 
 @inner
-def _apparent_anchor(row: Record, centre: Vector, yaw: float) -> Vector:
+def _apparent_anchor(row: Range, centre: Vector, yaw: float) -> Vector:
     """Where the anchor would be, from `centre`, if the tag sat at the body's origin."""
     return minus(minus(vector(row.paths[0].anchor), centre), tag_offset(row, yaw))
 
 
 @inner
 def _descend(
-    rows: Records, start: Vector, yaw: float, free_yaw: bool, known: tuple[Estimate, float], estimator: Record
+    rows: Rows[Range],
+    start: Vector,
+    yaw: float,
+    free_yaw: bool,
+    known: tuple[Estimate, float],
+    estimator: Estimator,
 ) -> tuple[Estimate, float]:
     """Levenberg-Marquardt within the height bounds. It stops early on reaching the `known` minimum."""
     system, low, high = estimator.system, estimator.body.low[2], estimator.body.high[2]
@@ -157,7 +167,7 @@ def _descend(
 
 
 @inner
-def _first_yaw(rows: Records, origin: Vector) -> float:
+def _first_yaw(rows: Rows[Range], origin: Vector) -> float:
     """Between two tags, the difference of ranges to one anchor is linear in the yaw's cosine and sine."""
     cos = sin = 0.0
     for row in rows:
@@ -173,7 +183,7 @@ def _first_yaw(rows: Records, origin: Vector) -> float:
 
 
 @inner
-def _linearise(rows: Records, at: Estimate, free_yaw: bool, estimator: Record) -> float:
+def _linearise(rows: Rows[Range], at: Estimate, free_yaw: bool, estimator: Estimator) -> float:
     """Set the residuals and the normal equations at an estimate, and return its chi-square."""
     system, config = estimator.system, estimator.config
     _clear(system)

@@ -6,9 +6,12 @@ It is least squares, with outliers dropped one by one.
 import math
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation import mirror, noises
+from twaa_uwb_localization.estimation.config import Config
+from twaa_uwb_localization.estimation.filter import noises
+from twaa_uwb_localization.estimation.filter.state import Rig, store
 from twaa_uwb_localization.estimation.integrity import monitor, status
 from twaa_uwb_localization.estimation.least_squares import INVERSE, Estimate, eliminate, fit, set_noises
+from twaa_uwb_localization.estimation.memory import Estimator
 from twaa_uwb_localization.estimation.round_geometry import (
     anchors_needed,
     anchors_used,
@@ -16,15 +19,20 @@ from twaa_uwb_localization.estimation.round_geometry import (
     least_yaw_sigma,
     ranges_used,
 )
-from twaa_uwb_localization.estimation.rows import IN_SITE, NO_FIX, Record, Records
+from twaa_uwb_localization.estimation.rows import IN_SITE, NO_FIX, Fix, Range
 from twaa_uwb_localization.estimation.sensors import nlos
 from twaa_uwb_localization.estimation.sensors.range import pattern_sigma
-from twaa_uwb_localization.estimation.state import store
+from twaa_uwb_localization.estimation.structs import Rows
+from twaa_uwb_localization.estimation.supervisor import mirror
 from twaa_uwb_localization.geometry import Vector, quaternion, with_yaw, wrapped, yaw
+
+WORST_RMS = 0.6  # m: a round that fits worse is no fix
+WORST_OFFSET = 1.2  # m: likewise
+WORST_SCALE = 0.15  # likewise; the nearest wrong unit is a factor of three off
 
 
 @inner
-def solve(estimator: Record, rows: Records, fix: Record) -> None:
+def solve(estimator: Estimator, rows: Rows[Range], fix: Fix) -> None:
     """Fill in `fix`, and mark the rows' residuals and outliers. The rows must be prepared.
 
     A fit that is not credible is no fix, but a running filter gets its position all the same, to try.
@@ -77,40 +85,36 @@ def solve(estimator: Record, rows: Records, fix: Record) -> None:
 
 
 @inner
-def _judge(row: Record, spread: float, config: Record) -> nlos.Verdict:
+def _judge(row: Range, spread: float, config: Config) -> nlos.Verdict:
     """A round alone knows nothing of which links are blocked."""
     priors = config.blocked_share, config.blocked_share * (row.reference >= 0), config.nonsense_share
-    return nlos.judge(row.residual, spread / row.weight, nlos.usual_excess(row, config), priors, 1.0)
+    return nlos.judge(row.residual, spread / row.weight, nlos.usual_excess(row, config), priors, 1.0, 0.0)
 
 
 @inner
-def _spare(rows: Records, body: Record) -> int:
+def _spare(rows: Rows[Range], body: Rig) -> int:
     """How many ranges there are beyond the position's needs, to check it by."""
     return ranges_used(rows) - anchors_needed(body)
 
 
 @inner
-def _is_credible(rows: Records, best: Estimate, offered: int, estimator: Record) -> bool:
+def _is_credible(rows: Rows[Range], best: Estimate, offered: int, estimator: Estimator) -> bool:
     """With few left to check them, any ranges can be made to fit. Then the dropped ones need a cause."""
     config, squares, allowed, strange = estimator.config, 0.0, 0.0, False
     for row in rows:
         if not row.rejected:
             squares += row.residual**2
-            allowed += (
-                (row.coarseness * config.worst_rms) ** 2
-                + 1 / row.weight
-                + (config.worst_scale * row.range / 3) ** 2
-            )
+            allowed += (row.coarseness * WORST_RMS) ** 2 + 1 / row.weight + (WORST_SCALE * row.range / 3) ** 2
         elif row.range > 0 and row.reference < 0:
             strange |= row.residual < 0 or config.detour < row.residual / row.coarseness < config.absurd
     unchecked = _spare(rows, estimator.body) < min(offered - ranges_used(rows), 2)
-    plausible = abs(best[4]) < rows[0].coarseness * config.worst_offset and abs(best[5]) < config.worst_scale
+    plausible = abs(best[4]) < rows[0].coarseness * WORST_OFFSET and abs(best[5]) < WORST_SCALE
     return plausible and squares < allowed and not (strange and unchecked)
 
 
 @inner
 def _fit_without_outliers(
-    rows: Records, angle: float, free_yaw: bool, estimator: Record
+    rows: Rows[Range], angle: float, free_yaw: bool, estimator: Estimator
 ) -> tuple[Estimate, float, Vector, float]:
     """Drop ranges, up to half of them, while that saves more than the mixture says that they cost.
 
@@ -146,7 +150,7 @@ def _fit_without_outliers(
 
 
 @inner
-def _worst(rows: Records, angle: float, free_yaw: bool, estimator: Record) -> tuple[int, float, float]:
+def _worst(rows: Rows[Range], angle: float, free_yaw: bool, estimator: Estimator) -> tuple[int, float, float]:
     """The range whose absence helps most, the chi-square without it, and what it costs as an outlier."""
     config, kept = estimator.config, ranges_used(rows)
     first = second = -1
@@ -157,7 +161,7 @@ def _worst(rows: Records, angle: float, free_yaw: bool, estimator: Record) -> tu
             first, second = i, first
         elif second < 0 or abs(rows[i].residual) > abs(rows[second].residual):
             second = i
-    culprit, least, price = 0, math.inf, 0.0
+    culprit, least, price, best = 0, math.inf, 0.0, math.inf
     for i in range(len(rows)):
         # Among few ranges an outlier drags the fit so far that any of them may be the one.
         if rows[i].rejected or (kept > 8 and i != first and i != second):
@@ -166,7 +170,9 @@ def _worst(rows: Records, angle: float, free_yaw: bool, estimator: Record) -> tu
         if anchors_used(rows) >= 3:
             remaining = fit(rows, angle, free_yaw, estimator)[1]
             own = -2 * _judge(rows[i], 1.0, config).log_likelihood - math.log(2 * math.pi / rows[i].weight)
-            if remaining + own < least + price:
-                culprit, least, price = i, remaining, own
+            # A short range is rare, and long ones make others look short. So it must explain nearly all.
+            rank = own + remaining * (2.0 if rows[i].residual < 0 and rows[i].reference < 0 else 1.0)
+            if rank < best:
+                culprit, least, price, best = i, remaining, own, rank
         rows[i].rejected = False
     return culprit, least, price

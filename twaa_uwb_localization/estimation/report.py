@@ -3,12 +3,8 @@
 import math
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation import aiding, mirror
-from twaa_uwb_localization.estimation.hypotheses import is_across
-from twaa_uwb_localization.estimation.integrity import status
-from twaa_uwb_localization.estimation.round_geometry import least_yaw_sigma
-from twaa_uwb_localization.estimation.rows import IN_SITE, Record, Records
-from twaa_uwb_localization.estimation.state import (
+from twaa_uwb_localization.estimation.config import Config
+from twaa_uwb_localization.estimation.filter.state import (
     ATTITUDE,
     DELAY,
     GYRO_BIAS,
@@ -19,12 +15,22 @@ from twaa_uwb_localization.estimation.state import (
     WHEELS,
     YAW,
     YAW_RATE,
+    Bank,
+    Hypothesis,
+    Sensors,
     attitude,
     block,
     heading,
     leader,
     store,
 )
+from twaa_uwb_localization.estimation.integrity import status
+from twaa_uwb_localization.estimation.memory import Estimator
+from twaa_uwb_localization.estimation.round_geometry import least_yaw_sigma
+from twaa_uwb_localization.estimation.rows import IN_SITE, Fix, Range
+from twaa_uwb_localization.estimation.structs import Rows
+from twaa_uwb_localization.estimation.supervisor import aiding, mirror
+from twaa_uwb_localization.estimation.supervisor.hypotheses import is_across
 from twaa_uwb_localization.geometry import (
     inverse,
     minus,
@@ -38,10 +44,13 @@ from twaa_uwb_localization.geometry import (
     wrapped,
     yaw,
 )
+from twaa_uwb_localization.records import Floats
+
+SETTLED_YAW = 0.35  # rad: with several headings in play, a yaw with a larger sigma is unknown
 
 
 @inner
-def report(estimator: Record, bank: Record, sensors: Record, rows: Records, fix: Record) -> None:
+def report(estimator: Estimator, bank: Bank, sensors: Sensors, rows: Rows[Range], fix: Fix) -> None:
     """Fill in `fix` for its stamp. `rows` stand for the anchors in use."""
     best, config, plane = leader(bank), estimator.config, mirror.last_plane(estimator)
     lag = fix.time - bank.time + _lateness(best, estimator.sense, config)
@@ -81,14 +90,14 @@ def report(estimator: Record, bank: Record, sensors: Record, rows: Records, fix:
 
 
 @inner
-def _is_rival(hypothesis: Record, bank: Record, plane: mirror.Plane) -> bool:
+def _is_rival(hypothesis: Hypothesis, bank: Bank, plane: mirror.Plane) -> bool:
     """Another place, rather than another heading."""
     best = leader(bank)
     return hypothesis.branch != best.branch or (bank.has_image and is_across(hypothesis, best, plane))
 
 
 @inner
-def _lateness(hypothesis: Record, sense: float, config: Record) -> float:
+def _lateness(hypothesis: Hypothesis, sense: float, config: Config) -> float:
     """How far the state is behind its stamp. Stamps are only ever late, so clearly early ones are right."""
     delay = sense * hypothesis.state[DELAY]
     clearly = config.two_sided_limit * math.sqrt(hypothesis.covariance[DELAY, DELAY])
@@ -96,7 +105,7 @@ def _lateness(hypothesis: Record, sense: float, config: Record) -> float:
 
 
 @inner
-def _add_delay(total: Record, hypothesis: Record, weight: float) -> None:
+def _add_delay(total: Floats, hypothesis: Hypothesis, weight: float) -> None:
     """The ranges show p + v d, which is known better than p."""
     velocity, row = block(hypothesis, VELOCITY), hypothesis.covariance[DELAY]
     for i in range(3):
@@ -106,7 +115,7 @@ def _add_delay(total: Record, hypothesis: Record, weight: float) -> None:
 
 @inner
 def _add_moments(
-    total: Record, hypothesis: Record, first: int, mean: tuple[float, float, float], weight: float
+    total: Floats, hypothesis: Hypothesis, first: int, mean: tuple[float, float, float], weight: float
 ) -> None:
     apart = minus(block(hypothesis, first), mean)
     for i in range(3):
@@ -116,7 +125,7 @@ def _add_moments(
 
 @inner
 def _report_attitude(
-    estimator: Record, bank: Record, sensors: Record, rows: Records, lag: float, fix: Record
+    estimator: Estimator, bank: Bank, sensors: Sensors, rows: Rows[Range], lag: float, fix: Fix
 ) -> None:
     best, config = leader(bank), estimator.config
     total = turn = squares = 0.0
@@ -129,7 +138,7 @@ def _report_attitude(
     turn, given = turn / total, estimator.orientation_status == IN_SITE
     sigma = math.sqrt(abs(squares / total - turn**2))
     angle, rates = 0.0, (0.0, 0.0, best.state[YAW_RATE])
-    if best.heading_known and sigma < (config.unknown_yaw if bank.motion == RADIO else config.settled_yaw):
+    if best.heading_known and sigma < (config.unknown_yaw if bank.motion == RADIO else SETTLED_YAW):
         fix.yaw = angle = wrapped(heading(best) + turn + lag * rates[2])
         least = config.given_sigma if given else least_yaw_sigma(rows, config)
         # A long delay is learned only roughly, and the turn changes while it lasts.
@@ -149,7 +158,7 @@ def _report_attitude(
 
 
 @inner
-def place_odometry(sensors: Record, fix: Record, config: Record) -> None:
+def place_odometry(sensors: Sensors, fix: Fix, config: Config) -> None:
     """Where the odometry's frame must lie in the site's, for its latest pose to be this fix."""
     if math.isnan(fix.yaw) or not aiding.is_flowing(sensors, WHEELS, fix.time, config):
         return

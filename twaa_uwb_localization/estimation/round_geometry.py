@@ -3,17 +3,22 @@
 import math
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation.rows import Record, Records
+from twaa_uwb_localization.estimation.config import Config
+from twaa_uwb_localization.estimation.filter.state import Rig, height_is_free, store
+from twaa_uwb_localization.estimation.memory import Anchor
+from twaa_uwb_localization.estimation.rows import Range
 from twaa_uwb_localization.estimation.sensors.range import pattern_sigma
-from twaa_uwb_localization.estimation.state import height_is_free, store
+from twaa_uwb_localization.estimation.structs import Rows
 from twaa_uwb_localization.geometry import Vector, plus, quaternion, rotated, turned, vector, yaw
+
+AT_ONCE = 0.025  # s: stamps this close tell more of the driver than of the motion
 
 
 @inner
-def prepare(rows: Records, anchors: Records, body: Record, config: Record) -> None:
+def prepare(rows: Rows[Range], anchors: Rows[Anchor], body: Rig, config: Config) -> None:
     """Reject absurd ranges, look up their ends, and level each lever arm under the yaw at the round's end."""
     last = rows[-1]
-    facing, at_once = yaw(quaternion(last.orientation)), 0 < last.time - rows[0].time < config.at_once
+    facing, at_once = yaw(quaternion(last.orientation)), 0 < last.time - rows[0].time < AT_ONCE
     for row in rows:
         least = 0.0 if row.reference < 0 else -config.max_range
         row.rejected = not (least < row.range <= config.max_range and abs(row.correction) < config.max_range)
@@ -27,12 +32,12 @@ def prepare(rows: Records, anchors: Records, body: Record, config: Record) -> No
 
 
 @inner
-def path_count(row: Record) -> int:
+def path_count(row: Range) -> int:
     return 1 if row.reference < 0 else 2
 
 
 @inner
-def ranges_used(rows: Records) -> int:
+def ranges_used(rows: Rows[Range]) -> int:
     used = 0
     for row in rows:
         used += not row.rejected
@@ -40,7 +45,7 @@ def ranges_used(rows: Records) -> int:
 
 
 @inner
-def anchors_used(rows: Records) -> int:
+def anchors_used(rows: Rows[Range]) -> int:
     """How many anchors have a range that is not rejected, counted up to four.
 
     Differences need one anchor more than ranges do, so each counts only for its first.
@@ -56,13 +61,13 @@ def anchors_used(rows: Records) -> int:
 
 
 @inner
-def anchors_needed(body: Record) -> int:
+def anchors_needed(body: Rig) -> int:
     """For a position and its mirror image."""
     return 3 if height_is_free(body) else 2
 
 
 @inner
-def mean_mount(rows: Records) -> Vector:
+def mean_mount(rows: Rows[Range]) -> Vector:
     mean = (0.0, 0.0, 0.0)
     for row in rows:
         mean = plus(mean, vector(row.mount), 1 / len(rows))
@@ -70,7 +75,7 @@ def mean_mount(rows: Records) -> Vector:
 
 
 @inner
-def baseline(rows: Records) -> float:
+def baseline(rows: Rows[Range]) -> float:
     """How far the tags in these rows lie from their middle, horizontally, which is what shows a yaw."""
     x = y = squares = 0.0
     several = False
@@ -81,7 +86,7 @@ def baseline(rows: Records) -> float:
 
 
 @inner
-def least_yaw_sigma(rows: Records, config: Record) -> float:
+def least_yaw_sigma(rows: Rows[Range], config: Config) -> float:
     """With several tags, each antenna's pattern shifts its own tag's apparent place."""
     spread = baseline(rows)
     shift = config.by_azimuth * pattern_sigma(rows[0], config)

@@ -7,7 +7,8 @@ the timeout. Ranges of one tag with one stamp always stay together. A repeated r
 import numpy as np
 
 from twaa_uwb_localization.compiled import compiled, inner
-from twaa_uwb_localization.estimation.rows import Record, Records, blank_ranges, concatenated
+from twaa_uwb_localization.estimation.rows import blank_ranges, concatenated
+from twaa_uwb_localization.estimation.structs import Record, Records
 from twaa_uwb_localization.records import Ints
 
 AWAITED_FOR = 1.0  # s: how long a silent link is still waited for

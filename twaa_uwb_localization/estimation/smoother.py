@@ -11,10 +11,11 @@ import numpy as np
 from numpy.lib.recfunctions import repack_fields
 
 from twaa_uwb_localization import geometry
-from twaa_uwb_localization.estimation import state
 from twaa_uwb_localization.estimation.feed import CHUNK, Feed
-from twaa_uwb_localization.estimation.rows import Record, Records, in_order, taken
+from twaa_uwb_localization.estimation.filter import state
+from twaa_uwb_localization.estimation.rows import in_order, taken
 from twaa_uwb_localization.estimation.solver import Solution, Solver
+from twaa_uwb_localization.estimation.structs import Record, Records
 from twaa_uwb_localization.records import FixStatus
 
 SHARED = 1.7  # the passes share their time-correlated errors, so merging them does not halve the variance

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twaa_uwb_localization.estimation import state
 from twaa_uwb_localization.estimation.config import Config
 from twaa_uwb_localization.estimation.estimator import run
+from twaa_uwb_localization.estimation.filter import state
+from twaa_uwb_localization.estimation.memory import ANCHOR, ESTIMATOR
 from twaa_uwb_localization.estimation.rounds import Rounds
 from twaa_uwb_localization.estimation.rows import (
     EXTERNAL,
     ODOMETRY,
     SAMPLE,
-    Records,
     blank_fixes,
     blank_ranges,
     in_order,
@@ -23,6 +23,7 @@ from twaa_uwb_localization.estimation.rows import (
     taken,
 )
 from twaa_uwb_localization.estimation.settings import SolverSettings
+from twaa_uwb_localization.estimation.structs import Records
 from twaa_uwb_localization.records import Floats, Ints
 from twaa_uwb_localization.site import IDENTITY, Body, Site
 from twaa_uwb_localization.transforms import CLOCK_JUMP
@@ -48,7 +49,7 @@ class Solver:
     def reset(self) -> None:
         """Forget everything, as when the clock jumps back."""
         places = [(anchor.position, -1, np.nan, np.nan, 0) for anchor in self.site.anchors.values()]
-        self.anchors = np.array(places, state.ANCHOR)
+        self.anchors = np.array(places, ANCHOR)
         self.memory = _make_estimator(self.site, self.site.bodies[self.body], self.settings)
         self.rewind()
 
@@ -125,13 +126,14 @@ class Solver:
 
 def _make_estimator(site: Site, body: Body, settings: SolverSettings) -> Records:
     # Most hypotheses are never used, and untouched pages of a mapping take no memory.
-    memory = np.frombuffer(mmap.mmap(-1, state.ESTIMATOR.itemsize), state.ESTIMATOR)
+    memory = np.frombuffer(mmap.mmap(-1, ESTIMATOR.itemsize), ESTIMATOR)
     values = asdict(Config()) | asdict(settings)
-    memory["config"] = tuple(values[name] for name in state.CONFIG.names or ())
+    memory["config"] = tuple(values[name] for name in ESTIMATOR["config"].names or ())
     memory["tracks"], memory["bias_scale"], memory["sideslip"] = settings.method == "tracker", 1.0, 0.3
     memory["noise_level"] = max(settings.range_sigma, values["start_noise"]) ** 2
     memory["blocked_share"] = values["blocked_share"]
-    memory["granted"] = memory["sensors"]["stretch"] = 1.0
+    memory["granted"] = memory["sensors"]["stretch"] = memory["sensors"]["bunch"] = 1
+    memory["sensors"]["was_reset"], memory["sensors"]["odometry_step"] = True, 0.02  # a usual rate
     memory["hint"]["time"], memory["sense"] = np.nan, 1.0
     for name in ("time", "decayed_at", "fitted_at", "heard_at", "given_at", "yaw_seen_at"):
         memory[name] = -np.inf

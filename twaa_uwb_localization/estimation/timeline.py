@@ -3,19 +3,11 @@
 import math
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation import aiding, ekf, heading, recovery, updates
-from twaa_uwb_localization.estimation.motion import biases, constant_velocity, imu, odometry
-from twaa_uwb_localization.estimation.rows import (
-    BEARING,
-    EXTERNAL,
-    IMU,
-    NO_ORIENTATION,
-    ODOMETRY,
-    Record,
-    Records,
-)
-from twaa_uwb_localization.estimation.sensors import standing_still, wheels
-from twaa_uwb_localization.estimation.state import (
+from twaa_uwb_localization.estimation import updates
+from twaa_uwb_localization.estimation.config import Config
+from twaa_uwb_localization.estimation.filter import ekf
+from twaa_uwb_localization.estimation.filter.motion import biases, constant_velocity, imu, odometry
+from twaa_uwb_localization.estimation.filter.state import (
     COMMON_OFFSET,
     FORECAST,
     HORIZONTAL,
@@ -26,15 +18,28 @@ from twaa_uwb_localization.estimation.state import (
     TURNING,
     VELOCITY,
     WHEELS,
+    Bank,
+    Hypothesis,
+    Rig,
+    Sensors,
     block,
     height_is_free,
     store,
 )
+from twaa_uwb_localization.estimation.memory import Estimator
+from twaa_uwb_localization.estimation.rows import BEARING, EXTERNAL, IMU, NO_ORIENTATION, ODOMETRY, Sample
+from twaa_uwb_localization.estimation.sensors import standing_still, wheels
+from twaa_uwb_localization.estimation.structs import Rows
+from twaa_uwb_localization.estimation.supervisor import aiding, challengers, heading
 from twaa_uwb_localization.geometry import Vector, minus, scaled, unit, vector
+
+COAST_TIME = 3.0  # s: how long a horizontal velocity lasts unseen
+UNAIDED_TURN_SCALE = 8.0  # least scale of the turn noise on bearings alone: a wearer spins
+ABSURD_READING = 1e4  # m/s², rad/s: beyond any IMU's range, even in the wrong unit
 
 
 @inner
-def advance(estimator: Record, samples: Records, until: float, ahead: bool) -> int:
+def advance(estimator: Estimator, samples: Rows[Sample], until: float, ahead: bool) -> int:
     """Apply the samples that are due, and return their count. The forecast runs `ahead`, and only moves."""
     sensors = estimator.forecast_sensors if ahead else estimator.sensors
     driven = estimator.banks[FORECAST if ahead else WHEELS : FORECAST + ahead]
@@ -54,13 +59,13 @@ def advance(estimator: Record, samples: Records, until: float, ahead: bool) -> i
                 updates.take_position(estimator, sample)
             else:
                 estimator.hint, estimator.forecast_is_current = sample, False
-                recovery.from_initial_pose(estimator)
+                challengers.from_initial_pose(estimator)
                 aiding.choose(estimator, sample.time)
     return len(samples)
 
 
 @inner
-def _hold_bearing(estimator: Record, bearing: Record) -> None:
+def _hold_bearing(estimator: Estimator, bearing: Sample) -> None:
     """Bearings are already filtered, so each gateway's newest is enough. With no rounds they go in alone."""
     waiting, place = estimator.waiting_bearings, 0
     if waiting and bearing.time - estimator.bearings_since > estimator.config.round_timeout:
@@ -76,7 +81,7 @@ def _hold_bearing(estimator: Record, bearing: Record) -> None:
 
 
 @inner
-def coast(estimator: Record, bank: Record, time: float) -> None:
+def coast(estimator: Estimator, bank: Bank, time: float) -> None:
     """Move a bank that no sensor drives."""
     config, step = estimator.config, min(time - bank.time, 1e3)
     if not step > 0:
@@ -89,12 +94,12 @@ def coast(estimator: Record, bank: Record, time: float) -> None:
             scales[HORIZONTAL] = max(scales[HORIZONTAL], 0.0)
         turns = hypothesis.heading_known and estimator.orientation_status == NO_ORIENTATION
         if turns and heading.is_unaided(estimator):
-            scales[TURNING] = max(scales[TURNING], math.log(config.unaided_turn_scale))
+            scales[TURNING] = max(scales[TURNING], math.log(UNAIDED_TURN_SCALE))
         constant_velocity.move(
             hypothesis,
             step,
             turns,
-            config.coast_time if unseen else config.speed_time,
+            COAST_TIME if unseen else config.speed_time,
             estimator.body,
             config,
         )
@@ -102,7 +107,7 @@ def coast(estimator: Record, bank: Record, time: float) -> None:
 
 
 @inner
-def is_overdue(estimator: Record, time: float) -> bool:
+def is_overdue(estimator: Estimator, time: float) -> bool:
     """Whether a position, or a round with enough anchors, should have come by now."""
     config = estimator.config
     due = estimator.fitted_at + config.round_timeout + min(estimator.cycle, config.longest_coast)
@@ -110,7 +115,7 @@ def is_overdue(estimator: Record, time: float) -> bool:
 
 
 @inner
-def decay_biases(estimator: Record) -> None:
+def decay_biases(estimator: Estimator) -> None:
     step = min(estimator.banks[RADIO].time - estimator.decayed_at, 1e3)
     estimator.decayed_at = estimator.banks[RADIO].time
     for bank in estimator.banks[:FORECAST]:
@@ -119,13 +124,13 @@ def decay_biases(estimator: Record) -> None:
 
 
 @inner
-def drive(estimator: Record, banks: Records, sensors: Record, sample: Record) -> None:
+def drive(estimator: Estimator, banks: Rows[Bank], sensors: Sensors, sample: Sample) -> None:
     """Take in a sample of the IMU or of the odometry."""
     body, config, force, rate = estimator.body, estimator.config, (0.0, 0.0, 0.0), (0.0, 0.0, 0.0)
     inertial = sample.kind == IMU
     interval = sample.time - (sensors.imu.time if inertial else sensors.odometry.time)
     reading = unit(vector(sample.acceleration))[1] + unit(vector(sample.angular_rate))[1]
-    if not (interval > 0 and reading < config.absurd_reading):
+    if not (interval > 0 and reading < ABSURD_READING):
         return
     paused = not aiding.is_flowing(sensors, INERTIAL if inertial else WHEELS, sample.time, config)
     if inertial:
@@ -155,7 +160,7 @@ def drive(estimator: Record, banks: Records, sensors: Record, sample: Record) ->
 
 @inner
 def _stand(
-    hypothesis: Record, inertial: bool, rate: Vector, step: float, sensors: Record, config: Record
+    hypothesis: Hypothesis, inertial: bool, rate: Vector, step: float, sensors: Sensors, config: Config
 ) -> None:
     limit, gate = config.two_sided_limit, config.gate
     if not inertial:
@@ -164,14 +169,14 @@ def _stand(
         )
     elif not sensors.glides and unit(block(hypothesis, VELOCITY))[1] < config.standing_speed:
         for axis in range(3):
-            ekf.update(hypothesis, standing_still.velocity(hypothesis, axis, config), limit, gate)
+            ekf.update(hypothesis, standing_still.velocity(hypothesis, axis), limit, gate)
             ekf.update(
                 hypothesis, standing_still.gyro(hypothesis, axis, rate[axis], step, config), limit, gate
             )
 
 
 @inner
-def _roll(hypothesis: Record, step: float, sensors: Record, body: Record, config: Record) -> None:
+def _roll(hypothesis: Hypothesis, step: float, sensors: Sensors, body: Rig, config: Config) -> None:
     """Compare the odometry's step with the IMU's. Wheels that slip are outliers."""
     limit, gate, span = config.two_sided_limit, config.gate, hypothesis.integrated
     if span > 0 and step < config.longest_gap:

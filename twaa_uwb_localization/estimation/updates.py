@@ -3,9 +3,23 @@
 import math
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation import aiding, ekf, heading, hypotheses, noises, recovery
+from twaa_uwb_localization.estimation.filter import ekf, noises
+from twaa_uwb_localization.estimation.filter.state import (
+    FORECAST,
+    INERTIAL,
+    POSITION,
+    RADIO,
+    VERTICAL,
+    WHEELS,
+    Bank,
+    attitude,
+    block,
+    height_is_free,
+    leader,
+)
+from twaa_uwb_localization.estimation.memory import Estimator
 from twaa_uwb_localization.estimation.round_geometry import path_count
-from twaa_uwb_localization.estimation.rows import IN_SITE, Record
+from twaa_uwb_localization.estimation.rows import IN_SITE, Range, Sample
 from twaa_uwb_localization.estimation.sensors import (
     bearing,
     keeping_height,
@@ -15,29 +29,23 @@ from twaa_uwb_localization.estimation.sensors import (
     range_difference,
 )
 from twaa_uwb_localization.estimation.sensors import range as two_way
-from twaa_uwb_localization.estimation.state import (
-    FORECAST,
-    INERTIAL,
-    POSITION,
-    RADIO,
-    VERTICAL,
-    WHEELS,
-    attitude,
-    block,
-    height_is_free,
-    leader,
-)
+from twaa_uwb_localization.estimation.supervisor import aiding, challengers, heading, hypotheses
+
+BEARING_LIMIT = 2.45  # sigma: past this a bearing or a position loses weight
+BEARING_AGE = 0.15  # s: older bearings are not used
+CLEARLY_BEHIND = 0.5  # sine of the angle past a line's end that counts as behind
+SHARP_BEARING = 0.07  # rad: bearings this good show whether a body slips sideways
 
 
 @inner
-def takes_part(estimator: Record, bank: Record, time: float) -> bool:
+def takes_part(estimator: Estimator, bank: Bank, time: float) -> bool:
     if bank.motion == RADIO:
         return estimator.started
     return bank.count > 0 and aiding.is_flowing(estimator.sensors, bank.motion, time, estimator.config)
 
 
 @inner
-def take_range(estimator: Record, row: Record, round_size: int) -> None:
+def take_range(estimator: Estimator, row: Range, round_size: int) -> None:
     """Or a difference. The reported hypothesis marks the row; the radio-only one learns from it."""
     body, config = estimator.body, estimator.config
     if row.rejected:
@@ -57,7 +65,7 @@ def take_range(estimator: Record, row: Record, round_size: int) -> None:
             if index == bank.leader and bank.motion == RADIO:
                 noises.learn_noise(estimator, row, residual, variance)
                 noises.learn_blocked_share(estimator, verdict)
-                recovery.note_surprise(estimator, row, round_size)
+                challengers.note_surprise(estimator, row, round_size)
     _compare(estimator, row.time, row.interval / max(estimator.body.links, 1))
     if not row.rejected and not math.isnan(row.residual):
         estimator.heard_at = row.time
@@ -67,18 +75,18 @@ def take_range(estimator: Record, row: Record, round_size: int) -> None:
 
 
 @inner
-def take_position(estimator: Record, sample: Record) -> None:
+def take_position(estimator: Estimator, sample: Sample) -> None:
     body, config, expected, shown = estimator.body, estimator.config, False, False
     axes = 3 if height_is_free(body) and not math.isnan(sample.position[2]) else 2
     if not estimator.started:
-        recovery.from_position(estimator, sample)
+        challengers.from_position(estimator, sample)
     for bank in estimator.banks[:FORECAST]:
         for index in range(bank.count if takes_part(estimator, bank, sample.time) else 0):
             hypothesis, lag = bank.hypotheses[index], sample.time - bank.time
             worst, likelihood = position.compare(hypothesis, sample, axes, lag, body, config)
             for axis in range(axes if worst < config.gate else 0):  # all of it is an outlier, or none
                 measurement = position.measure(hypothesis, sample, axis, lag, body, config)
-                ekf.update(hypothesis, measurement, config.bearing_limit, math.inf)
+                ekf.update(hypothesis, measurement, BEARING_LIMIT, math.inf)
             hypothesis.log_likelihood, hypothesis.excuse = likelihood, 0.0
             if index == bank.leader and bank.motion in (RADIO, estimator.leading):
                 expected |= bank.motion == RADIO and worst < config.gate
@@ -93,11 +101,11 @@ def take_position(estimator: Record, sample: Record) -> None:
     if expected:
         estimator.heard_at, estimator.placed_sigma = sample.time, position.sigma(sample, config)
     else:
-        recovery.from_position(estimator, sample)
+        challengers.from_position(estimator, sample)
 
 
 @inner
-def _compare(estimator: Record, time: float, span: float) -> None:
+def _compare(estimator: Estimator, time: float, span: float) -> None:
     """Weigh each hypothesis against its leader, and each leader against that of the next simpler bank."""
     config, simpler = estimator.config, -1
     for bank in estimator.banks[:FORECAST]:
@@ -112,13 +120,13 @@ def _compare(estimator: Record, time: float, span: float) -> None:
 
 
 @inner
-def take_bearings(estimator: Record, step: float) -> bool:
+def take_bearings(estimator: Estimator, step: float) -> bool:
     """Take in each gateway's newest bearing. Returns whether there were any."""
     body, config, radio, count, sharp = estimator.body, estimator.config, estimator.banks[RADIO], 0, False
     for held in estimator.bearings[: estimator.waiting_bearings]:
-        if radio.time - held.time < config.bearing_age and estimator.orientation_status != IN_SITE:
+        if radio.time - held.time < BEARING_AGE and estimator.orientation_status != IN_SITE:
             estimator.bearings[count], count = held, count + 1
-            sharp |= bearing.sigma(held, config) < config.sharp_bearing
+            sharp |= bearing.sigma(held) < SHARP_BEARING
     bearings, estimator.waiting_bearings, unaided = (
         estimator.bearings[:count],
         0,
@@ -131,15 +139,15 @@ def take_bearings(estimator: Record, step: float) -> bool:
         before = leader(bank).evidence
         for hypothesis in bank.hypotheses[: bank.count if takes_part(estimator, bank, radio.time) else 0]:
             for seen in bearings[: count if hypothesis.heading_known else 0]:
-                measurement = bearing.measure(hypothesis, seen, seen.time - bank.time, body, config)
+                measurement = bearing.measure(hypothesis, seen, seen.time - bank.time, body)
                 if bank.motion == RADIO and unaided:
                     heading.allow_sudden_turn(hypothesis, measurement, config)
-                variance = ekf.update(hypothesis, measurement, config.bearing_limit, math.inf)
+                variance = ekf.update(hypothesis, measurement, BEARING_LIMIT, math.inf)
                 hypothesis.evidence += ekf.log_likelihood(measurement[0] ** 2 / variance, variance, config)
                 ahead = bearing.line_of_sight(seen, block(hypothesis, POSITION), attitude(hypothesis), body)[
                     0
                 ][0]
-                if bank.motion != RADIO and not seen.planar and ahead < -config.clearly_behind:
+                if bank.motion != RADIO and not seen.planar and ahead < -CLEARLY_BEHIND:
                     hypothesis.log_weight -= config.behind_cost * step
         own = leader(bank).evidence - before
         for hypothesis in bank.hypotheses[: bank.count]:
@@ -150,7 +158,7 @@ def take_bearings(estimator: Record, step: float) -> bool:
 
 
 @inner
-def take_orientation(estimator: Record, row: Record) -> None:
+def take_orientation(estimator: Estimator, row: Range) -> None:
     """The radio-only bank has taken the orientation as it is; to the others it is a measurement."""
     for bank in estimator.banks[WHEELS : FORECAST if row.orientation_status == IN_SITE else WHEELS]:
         for hypothesis in bank.hypotheses[: bank.count if takes_part(estimator, bank, row.time) else 0]:
@@ -162,7 +170,7 @@ def take_orientation(estimator: Record, row: Record) -> None:
 
 
 @inner
-def take_height_prior(estimator: Record, step: float) -> None:
+def take_height_prior(estimator: Estimator, step: float) -> None:
     bank, config = estimator.banks[INERTIAL], estimator.config
     scale = leader(estimator.banks[RADIO]).log_noise_scale[VERTICAL]
     for hypothesis in bank.hypotheses[: bank.count if step > 0 else 0]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from twaa_uwb_localization.estimation.rows import Records
+from twaa_uwb_localization.estimation.structs import Records
 from twaa_uwb_localization.findings.tally import SUMS, WILD
 from twaa_uwb_localization.records import Floats
 

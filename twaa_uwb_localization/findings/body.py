@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from twaa_uwb_localization.estimation.integrity.travel import lateness
-from twaa_uwb_localization.estimation.rows import Records
 from twaa_uwb_localization.estimation.solver import Solution, Solver
+from twaa_uwb_localization.estimation.structs import Records
 from twaa_uwb_localization.findings import causes, culprit, impossible, sensor_faults, tally, wording
 from twaa_uwb_localization.findings.anchors import AT_TIMES, FEW, OFTEN, pooled, spreads
 from twaa_uwb_localization.records import FixStatus, Floats
@@ -213,7 +213,7 @@ class BodyHealth:
             found.append(
                 "the orientation does not fit: its yaw turns against the course. Is it north-east-down?"
             )
-        if late := lateness(memory.monitor, memory.config):
+        if late := lateness(memory.monitor):
             found.append(
                 f"ranges come in bursts, so stamps may be {late:.1f} s late: is a port buffering them?"
             )

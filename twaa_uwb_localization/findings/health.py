@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from twaa_uwb_localization.errors import listed
-from twaa_uwb_localization.estimation.rows import Records
 from twaa_uwb_localization.estimation.solver import Solver
+from twaa_uwb_localization.estimation.structs import Records
 from twaa_uwb_localization.findings import anchors, culprit, tally, wording
 from twaa_uwb_localization.findings.anchors import AT_TIMES, OFTEN
 from twaa_uwb_localization.findings.body import LIVE_SNAPSHOTS, BodyHealth, Line

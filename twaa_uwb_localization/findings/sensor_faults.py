@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from twaa_uwb_localization.estimation import state
+from twaa_uwb_localization.estimation.filter import state
 from twaa_uwb_localization.estimation.learned import leader_of
-from twaa_uwb_localization.estimation.rows import Record
+from twaa_uwb_localization.estimation.structs import Record
 
 BIASED = 0.8  # m/s², or its like in tilt: four times what a cheap accelerometer's data sheet allows
 DRIFTING = 0.08  # rad/s

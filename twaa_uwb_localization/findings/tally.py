@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from twaa_uwb_localization.compiled import compiled, inner
+from twaa_uwb_localization.estimation.filter.state import store
 from twaa_uwb_localization.estimation.least_squares import predict, tag_offset
 from twaa_uwb_localization.estimation.round_geometry import path_count, ranges_used
-from twaa_uwb_localization.estimation.rows import NO_FIX, RANGE, Record, Records
-from twaa_uwb_localization.estimation.state import store
+from twaa_uwb_localization.estimation.rows import NO_FIX, RANGE
+from twaa_uwb_localization.estimation.structs import Record, Records
 from twaa_uwb_localization.findings.snapshots import READING, SNAPSHOT
 from twaa_uwb_localization.geometry import vector
 from twaa_uwb_localization.records import CorrectionLevel, FixStatus

@@ -9,8 +9,9 @@ from time import monotonic
 from twaa_uwb_localization.correction.settings import LocateSettings
 from twaa_uwb_localization.devices.protocol import Report
 from twaa_uwb_localization.errors import listed
-from twaa_uwb_localization.estimation.rows import Record, Records, blank_ranges
+from twaa_uwb_localization.estimation.rows import blank_ranges
 from twaa_uwb_localization.estimation.solver import Solution, Solver
+from twaa_uwb_localization.estimation.structs import Record, Records
 from twaa_uwb_localization.files.site import MAX_BODIES
 from twaa_uwb_localization.learning.graph import Network
 from twaa_uwb_localization.pipeline import Pipeline

@@ -9,7 +9,8 @@ from twaa_uwb_localization import geometry, topics
 from twaa_uwb_localization.correction.settings import RangingSettings
 from twaa_uwb_localization.correction.stage import RangingStage
 from twaa_uwb_localization.errors import listed
-from twaa_uwb_localization.estimation.rows import Records, blank_fixes
+from twaa_uwb_localization.estimation.rows import blank_fixes
+from twaa_uwb_localization.estimation.structs import Records
 from twaa_uwb_localization.files.models import read_range_model
 from twaa_uwb_localization.msg import Ranges
 from twaa_uwb_localization.nodes.base.node import run

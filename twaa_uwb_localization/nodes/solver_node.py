@@ -19,8 +19,8 @@ from twaa_uwb_localization import topics
 from twaa_uwb_localization.correction.settings import LocateSettings
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.estimation.feed import LS_NEEDS_RANGES
-from twaa_uwb_localization.estimation.rows import Records
 from twaa_uwb_localization.estimation.settings import SolverSettings
+from twaa_uwb_localization.estimation.structs import Records
 from twaa_uwb_localization.files.bags.external import in_site, position_of
 from twaa_uwb_localization.files.site import format_site
 from twaa_uwb_localization.msg import Bearing, Ranges, Tdoa

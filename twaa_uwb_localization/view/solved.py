@@ -3,8 +3,8 @@
 import math
 from collections import defaultdict
 
-from twaa_uwb_localization.estimation.rows import Record, Records
 from twaa_uwb_localization.estimation.solver import Solver
+from twaa_uwb_localization.estimation.structs import Record, Records
 from twaa_uwb_localization.findings.health import AnchorHealth, SiteHealth
 from twaa_uwb_localization.view.scene import FINE, SUSPECT, UNHEARD, Checkup, Lengths, News, Pose, Verdict
 

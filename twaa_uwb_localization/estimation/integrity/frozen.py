@@ -1,14 +1,20 @@
 """Some kits repeat an anchor's last range when it stops answering."""
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation.integrity.memory import LINKS
-from twaa_uwb_localization.estimation.rows import Record, Records
-from twaa_uwb_localization.estimation.state import store
+from twaa_uwb_localization.estimation.filter.state import store
+from twaa_uwb_localization.estimation.integrity.memory import LINKS, Monitor
+from twaa_uwb_localization.estimation.memory import Anchor
+from twaa_uwb_localization.estimation.rows import Range
+from twaa_uwb_localization.estimation.structs import Rows
 from twaa_uwb_localization.geometry import dot, minus, plus, vector
+
+FROZEN_TRAVEL = 0.25  # m: over which no live range stays exactly the same
+FROZEN_REPEATS = 4.0  # fewer repeats need a longer way, in proportion
+FROZEN_OTHERS = 0.45  # least share of ranges that must be changing meanwhile
 
 
 @inner
-def reject(monitor: Record, anchors: Records, rows: Records, step: float, config: Record) -> None:
+def reject(monitor: Monitor, anchors: Rows[Anchor], rows: Rows[Range], step: float) -> None:
     """Reject a range that has stayed exactly the same while the body moved and most others changed."""
     here = plus(vector(monitor.position), vector(monitor.velocity), step)
     changed = 0
@@ -24,8 +30,8 @@ def reject(monitor: Record, anchors: Records, rows: Records, step: float, config
             watch.repeats[link] += 1
             moved = minus(here, vector(watch.place[link]))
             # One repeat may be chance, so it takes a longer way.
-            needed = config.frozen_travel * max(1.0, config.frozen_repeats / watch.repeats[link])
-            if monitor.changing < config.frozen_others:
+            needed = FROZEN_TRAVEL * max(1.0, FROZEN_REPEATS / watch.repeats[link])
+            if monitor.changing < FROZEN_OTHERS:
                 store(watch.place[link], here)
             elif dot(moved, moved) > needed**2:
                 watch.repeats[link] = -1

@@ -6,33 +6,51 @@ The anchors' misfits widen the covariance. A fix is inconsistent only for what n
 import math
 
 from twaa_uwb_localization.compiled import inner
+from twaa_uwb_localization.estimation.config import Config
+from twaa_uwb_localization.estimation.filter.state import store
 from twaa_uwb_localization.estimation.integrity import offsets, separation, travel
+from twaa_uwb_localization.estimation.integrity.memory import Monitor
 from twaa_uwb_localization.estimation.integrity.status import widen
+from twaa_uwb_localization.estimation.memory import Anchor, Estimator
 from twaa_uwb_localization.estimation.round_geometry import anchors_needed
-from twaa_uwb_localization.estimation.rows import Record, Records
+from twaa_uwb_localization.estimation.rows import Fix, Range
 from twaa_uwb_localization.estimation.sensors.range import bias_sigma, pattern_sigma
-from twaa_uwb_localization.estimation.state import store
+from twaa_uwb_localization.estimation.structs import Rows
 from twaa_uwb_localization.geometry import dot, scaled, vector
+
+LONG_MISFIT = 0.6  # m: the most that a blocked path counts
+MOST_SUSPICION = 0.08  # share of the time with short ranges, past which walls are no excuse
+HIDDEN_EXCESS = 0.4  # m: what slightly blocked paths add unnoticed
+SHORT_GAIN = 2.0  # how much of a misfit its short part vouches for
+STANDING_TIME = 10.0  # s: by which a standing body has averaged its multipath away
+NOISE_MARGIN = 2.0  # of the variance that white noise leaves after smoothing
+SPARE_TO_EXCLUDE = 2.0  # anchors: with this many spare, one may be wrong at no cost
+BLIND_HOLD_TIME = 10.0  # s: in which a peak of the misfit fades with one spare anchor or none; chosen
+MOST_MISFIT = 1.5  # m: no more is held, so that any fault clears soon
+USUAL_MISFIT = 0.15  # m: multipath and antennas give this much; chosen
+UNCOVERED = 0.7  # share of that which the filter's sigma does not cover; chosen
+MISFIT_GAIN = 1.4  # range error assumed per metre of further misfit; chosen
+WORST_MISFIT = 0.45  # m: past this a fix is inconsistent; chosen
 
 
 @inner
-def span(monitor: Record, config: Record) -> float:
+def span(monitor: Monitor, config: Config) -> float:
     """For how long an anchor counts as in use after its last range."""
     return max(config.longest_coast, 12 * monitor.gap)
 
 
 @inner
-def assess(estimator: Record, anchors: Records, rows: Records, fix: Record) -> None:
+def assess(estimator: Estimator, anchors: Rows[Anchor], rows: Rows[Range], fix: Fix) -> None:
     monitor, config, row = estimator.monitor, estimator.config, rows[-1]
     step, monitor.assessed = monitor.clock - monitor.assessed, monitor.clock
-    monitor.largest *= math.exp(-step / config.blind_hold_time)
-    far = config.worst_misfit * row.coarseness
+    monitor.largest *= math.exp(-step / BLIND_HOLD_TIME)
+    far = WORST_MISFIT * row.coarseness
     spare, blocked, centre = _exclude(estimator, anchors, far, row.reference >= 0)
 
     # A fix by least squares is of the round's middle, and the body has moved this far since.
     smear = scaled(vector(monitor.velocity), 0.0 if estimator.tracks else (fix.time - rows[0].time) / 2)
-    white = config.noise_margin * monitor.noise**2 * monitor.gain / (2 - monitor.gain) + dot(smear, smear) / 2
-    longest = config.long_misfit * row.coarseness if spare > 1 else config.most_misfit
+    white = NOISE_MARGIN * monitor.noise**2 * monitor.gain / (2 - monitor.gain) + dot(smear, smear) / 2
+    longest = LONG_MISFIT * row.coarseness if spare > 1 else MOST_MISFIT
     capped = whole = short = 0.0
     for anchor in anchors:
         watch, allowed, share = anchor.watch, white, anchor.watch.counts / max(spare, 1.0)
@@ -41,17 +59,17 @@ def assess(estimator: Record, anchors: Records, rows: Records, fix: Record) -> N
             for i in range(0 if estimator.tracks else 3):  # a lone round's offset and scale are vague
                 allowed += watch.away[i] * dot(vector(fix.covariance[i]), vector(watch.away))
             whole += share * (misfit**2 - allowed)
-            capped += share * (min(max(misfit, -config.most_misfit), longest) ** 2 - allowed)
+            capped += share * (min(max(misfit, -MOST_MISFIT), longest) ** 2 - allowed)
             short += share * max(min(misfit + monitor.common * (row.reference < 0), 0.0) ** 2 - allowed, 0.0)
 
-    unexplained = math.sqrt(max(min(config.short_gain**2 * short, whole), 0.0))
+    unexplained = math.sqrt(max(min(SHORT_GAIN**2 * short, whole), 0.0))
     monitor.refuted = unexplained > far
     monitor.suspicion += min(step / config.common_time, 1.0) * (monitor.refuted - monitor.suspicion)
-    if monitor.suspicion > config.most_suspicion:  # once the site is in doubt, walls are no excuse
+    if monitor.suspicion > MOST_SUSPICION and spare <= 1:  # with none to vouch, walls are then no excuse
         unexplained = math.sqrt(max(whole, 0.0))
     # With few spare anchors a fault hides in the position for long stretches, so its signs are held longer.
-    kept = math.exp(-step / (config.hold_time if spare > 1 else config.blind_hold_time))
-    monitor.unexplained = max(unexplained, min(monitor.unexplained, config.most_misfit) * kept)
+    kept = math.exp(-step / (config.hold_time if spare > 1 else BLIND_HOLD_TIME))
+    monitor.unexplained = max(unexplained, min(monitor.unexplained, MOST_MISFIT) * kept)
     held = max(monitor.unexplained, monitor.misfit * math.exp(-step / config.hold_time))
     monitor.misfit = max(math.sqrt(max(capped, 0.0)), held)
 
@@ -63,7 +81,7 @@ def assess(estimator: Record, anchors: Records, rows: Records, fix: Record) -> N
 
 @inner
 def _exclude(
-    estimator: Record, anchors: Records, far: float, differences: bool
+    estimator: Estimator, anchors: Rows[Anchor], far: float, differences: bool
 ) -> tuple[float, float, float]:
     """Mark the anchors that count. Those that are `far` off do not, while enough others vouch for the fix.
 
@@ -78,31 +96,33 @@ def _exclude(
             shortest = watch if not count or watch.misfit < shortest.misfit else shortest
             count, blocked = count + 1, blocked + (watch.misfit > far)
             total += watch.misfit * (watch.misfit <= far)
-            monitor.largest = max(monitor.largest, min(abs(watch.misfit), config.long_misfit))
+            monitor.largest = max(monitor.largest, min(abs(watch.misfit), LONG_MISFIT))
     spare = count - anchors_needed(estimator.body) - differences
-    if blocked and spare - blocked >= config.spare_to_exclude:
+    if blocked and spare - blocked >= SPARE_TO_EXCLUDE:
         spare -= blocked
         for anchor in anchors:
             anchor.watch.counts &= anchor.watch.misfit <= far
-    elif not blocked and spare > config.spare_to_exclude and shortest.misfit < -far:
+    elif not blocked and spare > SPARE_TO_EXCLUDE and shortest.misfit < -far:
         shortest.counts, spare = False, spare - 1
     return spare, max(blocked - 1, 0.0) / max(count, 1.0), differences * total / max(count - blocked, 1.0)
 
 
 @inner
-def _set_widening(estimator: Record, anchors: Records, row: Record, spare: float, blocked: float) -> None:
+def _set_widening(
+    estimator: Estimator, anchors: Rows[Anchor], row: Range, spare: float, blocked: float
+) -> None:
     """The range error that the estimate's own covariance lacks, through the anchors' dilution."""
     monitor, config, differences = estimator.monitor, estimator.config, row.reference >= 0
     pattern, considers = pattern_sigma(row, config) ** 2, estimator.tracks and config.learn_offsets
-    variance = pattern + config.misfit_gain**2 * max(monitor.misfit**2 - config.usual_misfit**2, 0.0)
-    variance += (config.uncovered * min(monitor.misfit, config.usual_misfit)) ** 2
+    variance = pattern + MISFIT_GAIN**2 * max(monitor.misfit**2 - USUAL_MISFIT**2, 0.0)
+    variance += (UNCOVERED * min(monitor.misfit, USUAL_MISFIT)) ** 2
     # Where some paths are plainly blocked, others are slightly so.
     blocked = max(blocked, estimator.blocked_share - config.least_blocked)
-    variance += blocked * (config.hidden_excess * row.coarseness) ** 2
+    variance += blocked * (HIDDEN_EXCESS * row.coarseness) ** 2
     if not considers:
         variance += offsets.kit_variance(row, 0.0, max(spare - 1, 0.0), config)
     if estimator.tracks:  # multipath belongs to a place, so waiting there does not average it away
-        stood = min((monitor.clock - monitor.waypoint_clock) / config.standing_time, 1.0)
+        stood = min((monitor.clock - monitor.waypoint_clock) / STANDING_TIME, 1.0)
         variance += stood * (bias_sigma(row, config) ** 2 + pattern)
     dilution = separation.refit(estimator, anchors, differences)[0]
     for i in range(3):

@@ -3,16 +3,19 @@
 import math
 
 from twaa_uwb_localization.compiled import inner
+from twaa_uwb_localization.estimation.filter.state import height_is_free
 from twaa_uwb_localization.estimation.integrity.status import widen
-from twaa_uwb_localization.estimation.rows import Record, Records
-from twaa_uwb_localization.estimation.state import height_is_free
+from twaa_uwb_localization.estimation.memory import Anchor, Estimator
+from twaa_uwb_localization.estimation.structs import Rows
 from twaa_uwb_localization.geometry import Vector, cross, dot, minus, plus, scaled, vector
+
+LEAST_CHECKED = 0.02  # share of a range's error that shows in its residual
 
 Matrix = tuple[Vector, Vector, Vector]
 
 
 @inner
-def refit(estimator: Record, anchors: Records, centred: bool) -> tuple[Matrix, Vector, Vector, float]:
+def refit(estimator: Estimator, anchors: Rows[Anchor], centred: bool) -> tuple[Matrix, Vector, Vector, float]:
     """(H'H)^-1, which is the dilution; the fit's shift; and the mean direction and misfit, if `centred`.
 
     Centring frees an offset common to all anchors, as differences do.
@@ -40,7 +43,7 @@ def _times(matrix: Matrix, v: Vector) -> Vector:
 
 
 @inner
-def allow_for_obstacle(estimator: Record, anchors: Records) -> None:
+def allow_for_obstacle(estimator: Estimator, anchors: Rows[Anchor]) -> None:
     """Solution separation: widen towards the fit without each anchor, by the odds that its path is long.
 
     An anchor that the others can hardly check moves the fix far, and leaves only a small misfit.
@@ -54,7 +57,7 @@ def allow_for_obstacle(estimator: Record, anchors: Records) -> None:
         residual = anchor.watch.misfit + anchor.watch.learned - common - dot(away, shift)
         if anchor.watch.counts and residual > 0:
             lever = _times(dilution, away)
-            checked = max(1 - 1 / count - dot(away, lever), config.least_checked)
+            checked = max(1 - 1 / count - dot(away, lever), LEAST_CHECKED)
             score = residual**2 / checked / config.sound_misfit**2
             probability = 1 / (
                 1

@@ -3,17 +3,19 @@
 import math
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation import ekf
-from twaa_uwb_localization.estimation.rows import Record
-from twaa_uwb_localization.estimation.state import (
+from twaa_uwb_localization.estimation.filter import ekf
+from twaa_uwb_localization.estimation.filter.state import (
     ATTITUDE,
     MOST_GATEWAYS,
     POSITION,
     YAW_RATE,
+    Hypothesis,
+    Rig,
     attitude,
     block,
     horizontal_variance,
 )
+from twaa_uwb_localization.estimation.rows import Sample
 from twaa_uwb_localization.geometry import (
     Quaternion,
     Vector,
@@ -29,13 +31,16 @@ from twaa_uwb_localization.geometry import (
     wrapped,
 )
 
+BEARING_SIGMA = 0.12  # rad: for methods that give none
+BEARING_WHITE = 0.6  # of its sigma: the part that does not last
+BEARING_SQUEEZE = 0.9  # of its sigma: the part that all gateways share: the spacing
+BROADSIDE = 0.2  # rad: within this of broadside, the spacing hardly matters
+
 
 @inner
-def measure(
-    hypothesis: Record, bearing: Record, lag: float, body: Record, config: Record
-) -> tuple[float, float]:
+def measure(hypothesis: Hypothesis, bearing: Sample, lag: float, body: Rig) -> tuple[float, float]:
     """The position counts as noise: ranges know it far better, and a biased bearing would drag it."""
-    mean, jacobian, size = hypothesis.state, hypothesis.jacobian, sigma(bearing, config)
+    mean, jacobian, size = hypothesis.state, hypothesis.jacobian, sigma(bearing)
     facing = multiply(about_z(lag * mean[YAW_RATE]), attitude(hypothesis))
     toward, distance = line_of_sight(bearing, block(hypothesis, POSITION), facing, body)
     x, y, z = toward
@@ -45,16 +50,16 @@ def measure(
     ekf.add_jacobian(hypothesis, ATTITUDE, gradient, 1.0)
     jacobian[YAW_RATE] = lag * gradient[2]
 
-    squeeze = 0.0 if bearing.planar else config.bearing_squeeze * math.tanh(bearing.angle / config.broadside)
+    squeeze = 0.0 if bearing.planar else BEARING_SQUEEZE * math.tanh(bearing.angle / BROADSIDE)
     shared, own = body.first_bearing, body.first_bearing + 1 + bearing.gateway % MOST_GATEWAYS
     jacobian[shared], jacobian[own] = size * squeeze, size * math.sqrt(1 - squeeze**2)
     expected = angle_of(toward, bearing.planar) + jacobian[shared] * mean[shared] + jacobian[own] * mean[own]
-    noise = (config.bearing_white * size) ** 2 + horizontal_variance(hypothesis) / distance**2
+    noise = (BEARING_WHITE * size) ** 2 + horizontal_variance(hypothesis) / distance**2
     return wrapped(bearing.angle - expected), noise
 
 
 @inner
-def line_of_sight(bearing: Record, origin: Vector, facing: Quaternion, body: Record) -> tuple[Vector, float]:
+def line_of_sight(bearing: Sample, origin: Vector, facing: Quaternion, body: Rig) -> tuple[Vector, float]:
     """The gateway's direction in the array's frame, and its distance."""
     array = plus(origin, rotated(facing, vector(body.array_position)), 1.0)
     toward, distance = unit(minus(vector(bearing.position), array))
@@ -67,5 +72,5 @@ def angle_of(toward: Vector, planar: bool) -> float:
 
 
 @inner
-def sigma(bearing: Record, config: Record) -> float:
-    return min(max(bearing.sigma, 0.01), 2.0) if bearing.sigma > 0 else config.bearing_sigma
+def sigma(bearing: Sample) -> float:
+    return min(max(bearing.sigma, 0.01), 2.0) if bearing.sigma > 0 else BEARING_SIGMA

@@ -3,12 +3,14 @@
 import math
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation.rows import Record
-from twaa_uwb_localization.estimation.state import VELOCITY
+from twaa_uwb_localization.estimation.config import Config
+from twaa_uwb_localization.estimation.filter.state import VELOCITY, Hypothesis
 
 
 @inner
-def measure(hypothesis: Record, log_noise_scale: float, step: float, config: Record) -> tuple[float, float]:
+def measure(
+    hypothesis: Hypothesis, log_noise_scale: float, step: float, config: Config
+) -> tuple[float, float]:
     """The scale is the vertical one that the radio-only bank has learned."""
     hypothesis.jacobian[VELOCITY + 2] = 1.0
     density = (config.climb_time * config.climb_noise) ** 2 * math.exp(log_noise_scale)

@@ -8,10 +8,14 @@ import math
 from typing import NamedTuple
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation import ekf
-from twaa_uwb_localization.estimation.rows import Record
-from twaa_uwb_localization.estimation.state import MOST_LINKS, VELOCITY, block
+from twaa_uwb_localization.estimation.config import Config
+from twaa_uwb_localization.estimation.filter import ekf
+from twaa_uwb_localization.estimation.filter.state import MOST_LINKS, VELOCITY, Hypothesis, block
+from twaa_uwb_localization.estimation.rows import Range
 from twaa_uwb_localization.geometry import unit
+
+EXCESS_REACH = 20.0  # m: the range at which a blocked path adds twice as much
+DIFFERENCE_EXCUSE = 0.75  # obstacles can explain any difference, so they excuse less
 
 LOGISTIC = 1.702  # makes the logistic function follow the normal distribution's integral
 
@@ -29,12 +33,13 @@ class Verdict(NamedTuple):
 
 @inner
 def update(
-    hypothesis: Record, row: Record, residual: float, variance: float, share: float, config: Record
+    hypothesis: Hypothesis, row: Range, residual: float, variance: float, share: float, config: Config
 ) -> Verdict:
     """Correct the state, and each path's probability of being blocked. `share` is that of any path."""
     difference, link, blocked = row.reference >= 0, row.tag % MOST_LINKS, hypothesis.blocked
     own, other = row.paths[0].slot, row.paths[1].slot if difference else -1
-    kept = memory(row.interval, unit(block(hypothesis, VELOCITY))[1], config)
+    speed = unit(block(hypothesis, VELOCITY))[1]
+    kept = memory(row.interval, speed, config)
     first = share + kept * (blocked[own, link] - share) * (own >= 0)
     second = share * difference + kept * (blocked[other, link] - share) * (other >= 0)
     if difference:  # where both paths are blocked, either may be the longer
@@ -43,42 +48,48 @@ def update(
         long, short, shared = first * (1 - config.short_share), first * config.short_share, 1.0
     lasting = kept * max(first, second)
     repeats = (1 + lasting) / max(1 - lasting, 1e-6)
-    verdict = judge(
-        residual, variance, usual_excess(row, config), (long, short, config.nonsense_share), repeats
-    )
+    before = 0.0 if difference or own < 0 else lasting * hypothesis.excess[own, link]
+    held = before * (speed < config.standing_speed)  # only a body that stands keeps the same excess
+    priors = long, short, config.nonsense_share
+    verdict = judge(residual, variance, usual_excess(row, config), priors, repeats, held)
 
     # A reading that could be either widens the covariance, but by no more than a clear one narrows it.
     ekf.correct(hypothesis, verdict.score, max(verdict.information, -1 / variance))
     hypothesis.log_likelihood = verdict.log_likelihood
-    hypothesis.excuse = (
-        config.difference_excuse * (verdict.long + verdict.short) if difference else verdict.long
-    )
+    hypothesis.excuse = DIFFERENCE_EXCUSE * (verdict.long + verdict.short) if difference else verdict.long
     if own >= 0:
         blocked[own, link] = verdict.long + first * verdict.nonsense + shared * verdict.short
+        hypothesis.excess[own, link] = before + (1 - lasting) * residual
     if other >= 0:
         blocked[other, link] = verdict.short + second * (verdict.nonsense + verdict.long / (2 - second))
     return verdict
 
 
 @inner
-def usual_excess(row: Record, config: Record) -> float:
+def usual_excess(row: Range, config: Config) -> float:
     """The median of what a blocked path adds. A longer path meets more walls."""
-    return config.excess * row.coarseness * (1 + abs(row.range) / config.excess_reach)
+    return config.excess * row.coarseness * (1 + abs(row.range) / EXCESS_REACH)
 
 
 @inner
-def memory(interval: float, speed: float, config: Record) -> float:
+def memory(interval: float, speed: float, config: Config) -> float:
     """The share of a link's state that outlasts this interval."""
     return math.exp(-interval * (1 / config.blocked_time + speed / config.blocked_reach))
 
 
 @inner
 def judge(
-    residual: float, variance: float, excess: float, priors: tuple[float, float, float], repeats: float
+    residual: float,
+    variance: float,
+    excess: float,
+    priors: tuple[float, float, float],
+    repeats: float,
+    held: float,
 ) -> Verdict:
     """`priors` are those of long, short and nonsense.
 
-    An excess lasts, so `repeats` readings through one obstacle say no more than one.
+    An excess lasts, so `repeats` readings through one obstacle say no more than one, and only by how
+    far they depart from the excess that is `held` from before.
     """
     sigma, size = math.sqrt(variance), abs(residual)
     wide, (long, short, nonsense) = excess + sigma, priors
@@ -92,7 +103,8 @@ def judge(
 
     # As in expectation-maximisation, each part is a Gaussian about zero, so exact ranges give an exact fix.
     direct, indirect = clear + against, along + wild
-    weak = 1 / (variance + repeats * (excess + size) ** 2 / 2)
-    weight, spread = direct / variance + indirect * weak, direct * indirect * (1 / variance - weak) ** 2
+    weak = 1 / (variance + repeats * (excess + abs(residual - held)) ** 2 / 2)
+    pulls = residual / variance, weak * (residual - held)
+    score, spread = direct * pulls[0] + indirect * pulls[1], direct * indirect * (pulls[0] - pulls[1]) ** 2
     long, short = (along, against) if residual > 0 else (against, along)
-    return Verdict(weight * residual, weight - spread * size**2, math.log(total), long, short, wild)
+    return Verdict(score, direct / variance + indirect * weak - spread, math.log(total), long, short, wild)

@@ -1,9 +1,10 @@
 """A position of the body's origin from another system, one axis at a time."""
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation import ekf
-from twaa_uwb_localization.estimation.rows import Record
-from twaa_uwb_localization.estimation.state import DELAY, POSITION, VELOCITY
+from twaa_uwb_localization.estimation.config import Config
+from twaa_uwb_localization.estimation.filter import ekf
+from twaa_uwb_localization.estimation.filter.state import DELAY, POSITION, VELOCITY, Hypothesis, Rig
+from twaa_uwb_localization.estimation.rows import Sample
 
 REMEMBERED = 10.0  # s over which the share of rejected positions is taken
 ANY_HEIGHT = 3.0  # m: the sigma of a height that nothing has shown
@@ -11,7 +12,7 @@ ANY_HEIGHT = 3.0  # m: the sigma of a height that nothing has shown
 
 @inner
 def measure(
-    hypothesis: Record, sample: Record, axis: int, lag: float, body: Record, config: Record
+    hypothesis: Hypothesis, sample: Sample, axis: int, lag: float, body: Rig, config: Config
 ) -> tuple[float, float]:
     mean, jacobian, noise = hypothesis.state, hypothesis.jacobian, sigma(sample, config) ** 2
     lag += mean[DELAY]
@@ -23,7 +24,7 @@ def measure(
 
 @inner
 def compare(
-    hypothesis: Record, sample: Record, axes: int, lag: float, body: Record, config: Record
+    hypothesis: Hypothesis, sample: Sample, axes: int, lag: float, body: Rig, config: Config
 ) -> tuple[float, float]:
     """The largest residual in sigmas, and the log likelihood of them all."""
     worst = likelihood = 0.0
@@ -37,5 +38,5 @@ def compare(
 
 
 @inner
-def sigma(sample: Record, config: Record) -> float:
+def sigma(sample: Sample, config: Config) -> float:
     return min(max(sample.sigma, 0.001), 100.0) if sample.sigma > 0 else config.external_sigma

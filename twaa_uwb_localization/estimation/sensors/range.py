@@ -3,9 +3,9 @@
 import math
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation import ekf
-from twaa_uwb_localization.estimation.rows import Record, Records
-from twaa_uwb_localization.estimation.state import (
+from twaa_uwb_localization.estimation.config import Config
+from twaa_uwb_localization.estimation.filter import ekf
+from twaa_uwb_localization.estimation.filter.state import (
     ATTITUDE,
     BIAS,
     BY_AZIMUTH,
@@ -22,10 +22,14 @@ from twaa_uwb_localization.estimation.state import (
     TAG_OFFSETS,
     VELOCITY,
     YAW_RATE,
+    Hypothesis,
+    Rig,
     attitude,
     block,
     slot_state,
 )
+from twaa_uwb_localization.estimation.rows import Path, Range
+from twaa_uwb_localization.estimation.structs import Rows
 from twaa_uwb_localization.geometry import (
     Vector,
     cross,
@@ -40,13 +44,20 @@ from twaa_uwb_localization.geometry import (
 )
 from twaa_uwb_localization.records import CorrectionLevel
 
+STRANGER_OFFSET = 0.1  # m: o, for a device that the model does not know
+SCALE_REACH = 50.0  # m: among shorter ranges, s has a smaller prior in proportion
+CALIBRATED_SHARE = 0.2  # of the scale's sigma, which a model leaves
+BIAS_SHARED = 0.15  # share of b's variance that a body's tags have in common
+USUAL_RANGE = 3.0  # m: at which the bias by distance is zero
+NEAR_FIELD = 0.5  # m: nearer, the receiver saturates and the term stays
+
 STRANGER, OFFSETS, FULL = map(
     int, (CorrectionLevel.COMMON_OFFSET, CorrectionLevel.OFFSET, CorrectionLevel.FULL)
 )
 
 
 @inner
-def measure(hypothesis: Record, row: Record, lag: float, body: Record, config: Record) -> tuple[float, float]:
+def measure(hypothesis: Hypothesis, row: Range, lag: float, body: Rig, config: Config) -> tuple[float, float]:
     """`lag` is how much later than the state the range was taken."""
     length, noise = add_path(hypothesis, row, row.paths[0], 1.0, lag, body, config)
     hypothesis.jacobian[COMMON_OFFSET] = body.common_sigma
@@ -57,14 +68,14 @@ def measure(hypothesis: Record, row: Record, lag: float, body: Record, config: R
 
 
 @inner
-def sight(tag: Vector, path: Record) -> tuple[Vector, float]:
+def sight(tag: Vector, path: Path) -> tuple[Vector, float]:
     """The direction from the anchor to the tag, which is the distance's gradient; and the distance."""
     return unit(minus(tag, vector(path.anchor)))
 
 
 @inner
 def add_path(
-    hypothesis: Record, row: Record, path: Record, sign: float, lag: float, body: Record, config: Record
+    hypothesis: Hypothesis, row: Range, path: Path, sign: float, lag: float, body: Rig, config: Config
 ) -> tuple[float, float]:
     """Add one path's part of the Jacobian. Returns its distance, and the variance that no state explains."""
     jacobian, covariance = hypothesis.jacobian, hypothesis.covariance
@@ -95,7 +106,7 @@ def add_path(
     if path.slot < 0:
         noise += bias**2
     else:
-        first, shared = slot_state(body, path.slot), config.bias_shared if body.links else 1.0
+        first, shared = slot_state(body, path.slot), BIAS_SHARED if body.links else 1.0
         jacobian[first + OFFSET] += sign
         jacobian[first + BIAS] += sign * bias * math.sqrt(shared)
         if body.links:
@@ -109,13 +120,11 @@ def add_path(
 
 
 @inner
-def _add_pattern(hypothesis: Record, away: Vector, distance: float, size: float, config: Record) -> None:
+def _add_pattern(hypothesis: Hypothesis, away: Vector, distance: float, size: float, config: Config) -> None:
     """The lowest harmonics of the tag antenna's delay, and the bias by signal level."""
     jacobian = hypothesis.jacobian
     x, y, z = rotated(inverse(quaternion(hypothesis.linearised_attitude)), away)
-    jacobian[BY_DISTANCE] += (
-        size * config.by_distance * math.log(max(distance, config.near_field) / config.usual_range)
-    )
+    jacobian[BY_DISTANCE] += size * config.by_distance * math.log(max(distance, NEAR_FIELD) / USUAL_RANGE)
     jacobian[BY_AZIMUTH] += size * config.by_azimuth * x
     jacobian[BY_AZIMUTH + 1] += size * config.by_azimuth * y
     jacobian[BY_TWICE_AZIMUTH] += size * config.by_twice_azimuth * (x * x - y * y)
@@ -125,7 +134,7 @@ def _add_pattern(hypothesis: Record, away: Vector, distance: float, size: float,
 
 
 @inner
-def radio_errors(hypothesis: Record) -> float:
+def radio_errors(hypothesis: Hypothesis) -> float:
     """What the error states add to the measurement, in which they are linear."""
     total = 0.0
     for state in range(COMMON_OFFSET, hypothesis.dimension):
@@ -134,14 +143,14 @@ def radio_errors(hypothesis: Record) -> float:
 
 
 @inner
-def bias_sigma(row: Record, config: Record) -> float:
+def bias_sigma(row: Range, config: Config) -> float:
     """The error that stays for seconds: multipath, or a blocked path."""
     variance = min(row.variance, config.absurd**2) if row.variance > 0 else config.bias_sigma**2
     return row.coarseness * math.sqrt(variance) * (config.difference_bias if row.reference >= 0 else 1.0)
 
 
 @inner
-def pattern_sigma(row: Record, config: Record) -> float:
+def pattern_sigma(row: Range, config: Config) -> float:
     """The error that follows distance and the tag's antenna. It does not average out over anchors."""
     if not row.variance > 0:
         return config.pattern_sigma
@@ -149,23 +158,23 @@ def pattern_sigma(row: Record, config: Record) -> float:
 
 
 @inner
-def common_sigma(row: Record, config: Record) -> float:
+def common_sigma(row: Range, config: Config) -> float:
     return config.calibrated_offset if row.level in (OFFSETS, FULL) else config.common_offset
 
 
 @inner
-def anchor_sigma(row: Record, config: Record) -> float:
+def anchor_sigma(row: Range, config: Config) -> float:
     if row.level == STRANGER:
-        return config.stranger_offset
+        return STRANGER_OFFSET
     calibrated = row.level in (OFFSETS, FULL) and row.variance > 0  # and the anchor has not moved since
     return config.calibrated_offset if calibrated else config.anchor_offset
 
 
 @inner
-def scale_sigma(rows: Records, config: Record) -> float:
+def scale_sigma(rows: Rows[Range], config: Config) -> float:
     """Over a few metres a scale cannot be told from the antennas' patterns, so it gets little room."""
     total = count = 0.0
     for row in rows:
         total, count = total + (0.0 if row.rejected else abs(row.range)), count + (not row.rejected)
-    sigma = config.range_scale * min(max(total / (count + 1e-9), 1.0) / config.scale_reach, 1.0)
-    return sigma * (config.calibrated_share if rows[0].level in (OFFSETS, FULL) else 1.0)
+    sigma = config.range_scale * min(max(total / (count + 1e-9), 1.0) / SCALE_REACH, 1.0)
+    return sigma * (CALIBRATED_SHARE if rows[0].level in (OFFSETS, FULL) else 1.0)

@@ -1,10 +1,10 @@
 """Odometry beside an IMU: its step, against what the IMU has integrated over the same time."""
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation import ekf
-from twaa_uwb_localization.estimation.motion.imu import AXES
-from twaa_uwb_localization.estimation.rows import Record
-from twaa_uwb_localization.estimation.state import (
+from twaa_uwb_localization.estimation.config import Config
+from twaa_uwb_localization.estimation.filter import ekf
+from twaa_uwb_localization.estimation.filter.motion.imu import AXES
+from twaa_uwb_localization.estimation.filter.state import (
     GYRO_BIAS,
     ODOMETRY_SCALE,
     TURN_DRIFT,
@@ -13,6 +13,8 @@ from twaa_uwb_localization.estimation.state import (
     VELOCITY,
     YAW,
     YAW_RATE,
+    Hypothesis,
+    Sensors,
     attitude,
     heading,
 )
@@ -21,7 +23,7 @@ from twaa_uwb_localization.geometry import inverse, rotated, turned, unit, vecto
 
 @inner
 def velocity(
-    hypothesis: Record, axis: int, moved: float, step: float, sensors: Record, config: Record
+    hypothesis: Hypothesis, axis: int, moved: float, step: float, sensors: Sensors, config: Config
 ) -> tuple[float, float]:
     """One axis of the velocity in the site's frame. `moved` is the mean's excess over the present one."""
     mean, jacobian = hypothesis.state, hypothesis.jacobian
@@ -35,7 +37,7 @@ def velocity(
 
 @inner
 def turn(
-    hypothesis: Record, rate: float, step: float, sensors: Record, config: Record
+    hypothesis: Hypothesis, rate: float, step: float, sensors: Sensors, config: Config
 ) -> tuple[float, float]:
     """`rate` is the gyro's mean rate of turn, less its bias as now estimated."""
     mean, jacobian = hypothesis.state, hypothesis.jacobian

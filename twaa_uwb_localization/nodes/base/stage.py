@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from twaa_uwb_localization.errors import InputError, listed
-from twaa_uwb_localization.estimation.rows import Records, blank_ranges
+from twaa_uwb_localization.estimation.rows import blank_ranges
+from twaa_uwb_localization.estimation.structs import Records
 from twaa_uwb_localization.nodes.base.node import BaseNode
 from twaa_uwb_localization.nodes.inputs.sites import load_site, served
 from twaa_uwb_localization.nodes.messages import convert

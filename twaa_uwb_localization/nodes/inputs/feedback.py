@@ -8,7 +8,8 @@ from nav_msgs.msg import Odometry
 
 from twaa_uwb_localization import geometry, topics
 from twaa_uwb_localization.errors import InputError
-from twaa_uwb_localization.estimation.rows import OK, Records, blank_fixes
+from twaa_uwb_localization.estimation.rows import OK, blank_fixes
+from twaa_uwb_localization.estimation.structs import Records
 from twaa_uwb_localization.nodes.base.node import BaseNode
 from twaa_uwb_localization.nodes.messages import convert
 from twaa_uwb_localization.nodes.solver.outputs import UNKNOWN_ANGLE, UNKNOWN_RATE

@@ -9,7 +9,7 @@ from rclpy.serialization import deserialize_message
 from tf2_msgs.msg import TFMessage
 
 from twaa_uwb_localization.errors import InputError
-from twaa_uwb_localization.estimation.rows import Records
+from twaa_uwb_localization.estimation.structs import Records
 from twaa_uwb_localization.files.bags.poses import pose_of
 from twaa_uwb_localization.files.run_parts import orientation_status
 from twaa_uwb_localization.nodes.base import qos

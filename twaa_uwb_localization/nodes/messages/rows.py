@@ -5,7 +5,8 @@ from array import array
 import numpy as np
 
 from twaa_uwb_localization.errors import InputError, listed
-from twaa_uwb_localization.estimation.rows import Records, blank_ranges
+from twaa_uwb_localization.estimation.rows import blank_ranges
+from twaa_uwb_localization.estimation.structs import Records
 from twaa_uwb_localization.msg import Ranges, Tdoa
 from twaa_uwb_localization.nodes.messages import convert
 from twaa_uwb_localization.records import OrientationStatus

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from twaa_uwb_localization import geometry
 from twaa_uwb_localization.errors import InputError
-from twaa_uwb_localization.estimation.rows import AMBIGUOUS, COASTING, INCONSISTENT, NO_FIX, OK, Record
+from twaa_uwb_localization.estimation.rows import AMBIGUOUS, COASTING, INCONSISTENT, NO_FIX, OK
+from twaa_uwb_localization.estimation.structs import Record
 from twaa_uwb_localization.site import Body, Quaternion, Site, Vector
 
 # A standing robot is moved only as far as keeps it this near to the estimate, which never quite rests.

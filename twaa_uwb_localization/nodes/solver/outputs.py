@@ -10,7 +10,7 @@ from tf2_msgs.msg import TFMessage
 
 from twaa_uwb_localization import geometry, topics
 from twaa_uwb_localization.estimation.fused_bearing import fused_bearing
-from twaa_uwb_localization.estimation.rows import Record, Records
+from twaa_uwb_localization.estimation.structs import Record, Records
 from twaa_uwb_localization.msg import Bearing, Fix
 from twaa_uwb_localization.nodes.base.node import BaseNode
 from twaa_uwb_localization.nodes.messages import convert

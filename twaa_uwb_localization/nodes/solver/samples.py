@@ -10,15 +10,8 @@ from sensor_msgs.msg import Imu
 from twaa_uwb_localization import geometry
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.estimation.config import Config
-from twaa_uwb_localization.estimation.rows import (
-    BEARING,
-    EXTERNAL,
-    IMU,
-    INITIAL_POSE,
-    ODOMETRY,
-    SAMPLE,
-    Records,
-)
+from twaa_uwb_localization.estimation.rows import BEARING, EXTERNAL, IMU, INITIAL_POSE, ODOMETRY, SAMPLE
+from twaa_uwb_localization.estimation.structs import Records
 from twaa_uwb_localization.msg import Bearing, Ranges
 from twaa_uwb_localization.nodes.messages import convert
 from twaa_uwb_localization.nodes.settings import SolverNodeSettings

@@ -10,8 +10,8 @@ from collections import deque
 from time import monotonic
 
 from twaa_uwb_localization.errors import InputError
-from twaa_uwb_localization.estimation.rows import Record, Records
 from twaa_uwb_localization.estimation.solver import Solution
+from twaa_uwb_localization.estimation.structs import Record, Records
 from twaa_uwb_localization.nodes.base.stage import Inbox
 from twaa_uwb_localization.nodes.settings import SolverNodeSettings
 from twaa_uwb_localization.nodes.solver.map_to_odom import Wheels

@@ -3,9 +3,9 @@
 import math
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation import ekf
-from twaa_uwb_localization.estimation.rows import Record
-from twaa_uwb_localization.estimation.state import (
+from twaa_uwb_localization.estimation.config import Config
+from twaa_uwb_localization.estimation.filter import ekf
+from twaa_uwb_localization.estimation.filter.state import (
     HEIGHT,
     HORIZONTAL,
     POSITION,
@@ -14,12 +14,14 @@ from twaa_uwb_localization.estimation.state import (
     VERTICAL,
     YAW,
     YAW_RATE,
+    Hypothesis,
+    Rig,
     height_is_free,
 )
 
 
 @inner
-def move(hypothesis: Record, step: float, turns: bool, lasts: float, body: Record, config: Record) -> None:
+def move(hypothesis: Hypothesis, step: float, turns: bool, lasts: float, body: Rig, config: Config) -> None:
     """`turns` says whether the yaw moves by its rate, as it does where nothing measures the turns."""
     scales = hypothesis.log_noise_scale
     density = config.acceleration_noise**2 * math.exp(scales[HORIZONTAL])
@@ -35,7 +37,9 @@ def move(hypothesis: Record, step: float, turns: bool, lasts: float, body: Recor
 
 
 @inner
-def _integrate(hypothesis: Record, state: int, rate: int, step: float, lasts: float, density: float) -> None:
+def _integrate(
+    hypothesis: Hypothesis, state: int, rate: int, step: float, lasts: float, density: float
+) -> None:
     lost = -math.expm1(-step / lasts)
     hypothesis.state[state] += lasts * lost * hypothesis.state[rate]
     hypothesis.state[rate] *= 1 - lost

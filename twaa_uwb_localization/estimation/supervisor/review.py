@@ -3,21 +3,28 @@
 import math
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation import aiding, hypotheses, mirror, slots, updates
-from twaa_uwb_localization.estimation.motion import adaptation, biases
-from twaa_uwb_localization.estimation.round_geometry import anchors_used, mean_mount
-from twaa_uwb_localization.estimation.rows import Record, Records
-from twaa_uwb_localization.estimation.state import (
+from twaa_uwb_localization.estimation import updates
+from twaa_uwb_localization.estimation.filter import slots
+from twaa_uwb_localization.estimation.filter.motion import adaptation, biases
+from twaa_uwb_localization.estimation.filter.state import (
     FORECAST,
     POSITION,
     RADIO,
+    Bank,
     block,
     leader,
 )
+from twaa_uwb_localization.estimation.memory import Estimator
+from twaa_uwb_localization.estimation.round_geometry import anchors_used, mean_mount
+from twaa_uwb_localization.estimation.rows import Range
+from twaa_uwb_localization.estimation.structs import Rows
+from twaa_uwb_localization.estimation.supervisor import aiding, hypotheses, mirror
+
+MIRROR_MEMORY = 3.0  # s: near the anchors' plane the body may cross it unseen
 
 
 @inner
-def banks(estimator: Record, rows: Records, step: float, sighted: bool) -> None:
+def banks(estimator: Estimator, rows: Rows[Range], step: float, sighted: bool) -> None:
     """Each aided bank is judged against the next simpler one that is believed. `sighted`: a bearing came."""
     mount = mean_mount(rows)
     for bank in estimator.banks[:FORECAST]:
@@ -30,7 +37,7 @@ def banks(estimator: Record, rows: Records, step: float, sighted: bool) -> None:
 
 
 @inner
-def _review(estimator: Record, bank: Record, rows: Records, step: float, sighted: bool) -> float:
+def _review(estimator: Estimator, bank: Bank, rows: Rows[Range], step: float, sighted: bool) -> float:
     """Returns the bank's log likelihood for the round."""
     body, config, plane = estimator.body, estimator.config, mirror.last_plane(estimator)
     # At rest the ranges only repeat themselves, and chance would pick a heading.
@@ -43,14 +50,14 @@ def _review(estimator: Record, bank: Record, rows: Records, step: float, sighted
     if plane.thickness < config.flat:
         blur = mirror.blur(rows, plane, here, estimator.bias_scale, config)
         nearness = math.exp(-((mirror.side(here, plane) / (2 * blur)) ** 2) / 2)
-    hypotheses.prune(bank, plane, math.exp(-nearness * step / config.mirror_memory), body, config)
+    hypotheses.prune(bank, plane, math.exp(-nearness * step / MIRROR_MEMORY), body, config)
     if bank.motion == estimator.leading:
         biases.rescale(estimator, leader(bank), step)
     return likelihood
 
 
 @inner
-def has_enough_anchors(estimator: Record, rows: Records) -> bool:
+def has_enough_anchors(estimator: Estimator, rows: Rows[Range]) -> bool:
     """In this round or, where they take long turns, lately."""
     config, count = estimator.config, anchors_used(rows)
     if count < 3 and estimator.cycle > config.round_timeout:

@@ -6,13 +6,24 @@ They skip the zeros of F and H, since a step or a measurement touches only a few
 import math
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation.rows import Record
-from twaa_uwb_localization.estimation.state import ATTITUDE, DELAY, MOVING, attitude, block, set_block, store
+from twaa_uwb_localization.estimation.config import Config
+from twaa_uwb_localization.estimation.filter.state import (
+    ATTITUDE,
+    DELAY,
+    MOVING,
+    Hypothesis,
+    attitude,
+    block,
+    set_block,
+    store,
+)
 from twaa_uwb_localization.geometry import Vector, exp, multiply
+
+TAILS = 4.0  # degrees of freedom of the Student likelihood
 
 
 @inner
-def propagate(hypothesis: Record, width: int) -> None:
+def propagate(hypothesis: Hypothesis, width: int) -> None:
     """P = F P F' + Q, for an F that reads the first `width` states. Clears F - I and Q for the next step."""
     covariance, change, rows = hypothesis.covariance, hypothesis.transition, hypothesis.work
     noise, size = hypothesis.process_noise, hypothesis.dimension
@@ -39,7 +50,7 @@ def propagate(hypothesis: Record, width: int) -> None:
 
 
 @inner
-def decay(hypothesis: Record) -> None:
+def decay(hypothesis: Hypothesis) -> None:
     """Gauss-Markov decay: scale each state by its share in the first row of `work`."""
     kept, covariance = hypothesis.work[0], hypothesis.covariance
     for i in range(hypothesis.dimension):
@@ -50,7 +61,7 @@ def decay(hypothesis: Record) -> None:
 
 
 @inner
-def predicted_variance(hypothesis: Record) -> float:
+def predicted_variance(hypothesis: Hypothesis) -> float:
     """H P H'. Leaves P H' in the first row of `work`."""
     cross, covariance, total = hypothesis.work[0], hypothesis.covariance, 0.0
     for j in range(hypothesis.dimension):
@@ -66,7 +77,7 @@ def predicted_variance(hypothesis: Record) -> float:
 
 
 @inner
-def update(hypothesis: Record, measurement: tuple[float, float], limit: float, gate: float) -> float:
+def update(hypothesis: Hypothesis, measurement: tuple[float, float], limit: float, gate: float) -> float:
     """For a residual whose noise is Gaussian but for outliers. Returns the innovation's variance.
 
     Past `limit` sigmas a measurement loses weight, and past `gate` it has none.
@@ -80,7 +91,7 @@ def update(hypothesis: Record, measurement: tuple[float, float], limit: float, g
 
 
 @inner
-def correct(hypothesis: Record, score: float, information: float) -> None:
+def correct(hypothesis: Hypothesis, score: float, information: float) -> None:
     """The one update, in Masreliez's form: x += P H' g and P -= P H' G H P. Clears H.
 
     It follows `predicted_variance`. For Gaussian noise, G is 1 / S and g is the residual over S.
@@ -104,7 +115,7 @@ def correct(hypothesis: Record, score: float, information: float) -> None:
 
 
 @inner
-def inject(hypothesis: Record) -> None:
+def inject(hypothesis: Hypothesis) -> None:
     """Fold the attitude's error into the attitude."""
     error = block(hypothesis, ATTITUDE)
     if error[0] != 0.0 or error[1] != 0.0 or error[2] != 0.0:
@@ -113,26 +124,26 @@ def inject(hypothesis: Record) -> None:
 
 
 @inner
-def clear(hypothesis: Record) -> None:
+def clear(hypothesis: Hypothesis) -> None:
     for i in range(hypothesis.dimension):
         hypothesis.jacobian[i] = 0.0
 
 
 @inner
-def add_jacobian(hypothesis: Record, first: int, gradient: Vector, scale: float) -> None:
+def add_jacobian(hypothesis: Hypothesis, first: int, gradient: Vector, scale: float) -> None:
     for axis in range(3):
         hypothesis.jacobian[first + axis] += scale * gradient[axis]
 
 
 @inner
-def set_column(hypothesis: Record, first: int, state: int, gradient: Vector, scale: float) -> None:
+def set_column(hypothesis: Hypothesis, first: int, state: int, gradient: Vector, scale: float) -> None:
     """In F: how the three states from `first` follow `state`."""
     for axis in range(3):
         hypothesis.transition[first + axis, state] = scale * gradient[axis]
 
 
 @inner
-def reset(hypothesis: Record, state: int, value: float, variance: float) -> None:
+def reset(hypothesis: Hypothesis, state: int, value: float, variance: float) -> None:
     """Give a state a value that is independent of all others."""
     for i in range(hypothesis.dimension):
         hypothesis.covariance[i, state] = hypothesis.covariance[state, i] = 0.0
@@ -140,7 +151,7 @@ def reset(hypothesis: Record, state: int, value: float, variance: float) -> None
 
 
 @inner
-def negate(hypothesis: Record, state: int) -> None:
+def negate(hypothesis: Hypothesis, state: int) -> None:
     hypothesis.state[state] *= -1
     for i in range(hypothesis.dimension):
         hypothesis.covariance[i, state] *= -1
@@ -148,7 +159,7 @@ def negate(hypothesis: Record, state: int) -> None:
 
 
 @inner
-def log_likelihood(score: float, variance: float, config: Record) -> float:
+def log_likelihood(score: float, variance: float, config: Config) -> float:
     """Of an innovation with this chi-square, under Student's distribution up to the gate."""
-    tails = config.tails
+    tails = TAILS
     return -0.5 * (math.log(variance) + (tails + 1) * math.log1p(min(score, config.gate**2) / tails))

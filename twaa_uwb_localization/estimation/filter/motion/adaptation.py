@@ -3,8 +3,8 @@
 import math
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation.rows import Record
-from twaa_uwb_localization.estimation.state import (
+from twaa_uwb_localization.estimation.config import Config
+from twaa_uwb_localization.estimation.filter.state import (
     HORIZONTAL,
     INERTIAL,
     MOVING,
@@ -14,19 +14,24 @@ from twaa_uwb_localization.estimation.state import (
     VERTICAL,
     WHEELS,
     YAW_RATE,
+    Hypothesis,
 )
+
+MOST_IMU_SCALE = 400.0  # of the accelerometer's variance, as propellers shake it
+MOST_ODOMETRY_SCALE = 100.0  # of its variance, while wheels slip
+ODOMETRY_ADAPT_TIME = 8.0  # s: over which that scale is learned
 
 
 @inner
-def adapt(hypothesis: Record, motion: int, step: float, cycle: float, config: Record) -> None:
+def adapt(hypothesis: Hypothesis, motion: int, step: float, cycle: float, config: Config) -> None:
     """The noise enters the position for odometry, and the rates otherwise."""
     first, time = VELOCITY, config.adapt_time
     least, most = config.least_noise_scale, config.most_noise_scale
     if motion == INERTIAL:
-        time, least, most = config.imu_adapt_time, 1.0, config.most_imu_scale
+        time, least, most = config.imu_adapt_time, 1.0, MOST_IMU_SCALE
     elif motion == WHEELS:
-        first, time = POSITION, config.odometry_adapt_time
-        least, most = 1.0, config.most_odometry_scale
+        first, time = POSITION, ODOMETRY_ADAPT_TIME
+        least, most = 1.0, MOST_ODOMETRY_SCALE
     share = -math.expm1(-step / max(time, config.adapt_cycles * cycle))
     found, expected = hypothesis.corrections, hypothesis.expected_corrections
     for kind, one, other in (

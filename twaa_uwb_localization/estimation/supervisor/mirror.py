@@ -4,11 +4,17 @@ import math
 from typing import NamedTuple
 
 from twaa_uwb_localization.compiled import inner
+from twaa_uwb_localization.estimation.config import Config
+from twaa_uwb_localization.estimation.filter.state import Rig, height_is_free, store
+from twaa_uwb_localization.estimation.memory import Estimator
 from twaa_uwb_localization.estimation.round_geometry import path_count
-from twaa_uwb_localization.estimation.rows import Record, Records
+from twaa_uwb_localization.estimation.rows import Range
 from twaa_uwb_localization.estimation.sensors.range import bias_sigma, common_sigma
-from twaa_uwb_localization.estimation.state import height_is_free, store
+from twaa_uwb_localization.estimation.structs import Rows
 from twaa_uwb_localization.geometry import Vector, dot, minus, plus, scaled, unit, vector
+
+BOUNDS_MARGIN = 0.15  # m: an image this near to the bounds may lie within them
+USUAL_HEIGHT = 1.0  # m: where bodies are, if no bounds say
 
 
 class Plane(NamedTuple):
@@ -19,13 +25,13 @@ class Plane(NamedTuple):
 
 
 @inner
-def _lowered_anchor(row: Record, end: int) -> Vector:
+def _lowered_anchor(row: Range, end: int) -> Vector:
     """The anchor, lowered by the tag's height on the body, to compare with the body's origin."""
     return minus(vector(row.paths[end].anchor), (0.0, 0.0, row.arm[2]))
 
 
 @inner
-def anchor_plane(rows: Records, body: Record, config: Record) -> Plane:
+def anchor_plane(rows: Rows[Range], body: Rig, config: Config) -> Plane:
     """The plane nearest to the anchors in use; upright if they stand along a wall or the height is fixed."""
     first, total, count = _lowered_anchor(rows[0], 0), (0.0, 0.0, 0.0), 1e-9
     xx = xy = yy = xz = yz = zz = 0.0
@@ -52,7 +58,7 @@ def anchor_plane(rows: Records, body: Record, config: Record) -> Plane:
 
 
 @inner
-def keep_plane(estimator: Record, rows: Records) -> None:
+def keep_plane(estimator: Estimator, rows: Rows[Range]) -> None:
     """It stands while too few anchors are heard for a fix."""
     plane, kept = anchor_plane(rows, estimator.body, estimator.config), estimator.plane
     store(kept.point, plane.point)
@@ -61,7 +67,7 @@ def keep_plane(estimator: Record, rows: Records) -> None:
 
 
 @inner
-def last_plane(estimator: Record) -> Plane:
+def last_plane(estimator: Estimator) -> Plane:
     """A position from another system leaves no doubt about the side."""
     kept, settled = estimator.plane, estimator.time < estimator.placed_until
     thickness = math.inf if settled else kept.thickness
@@ -80,25 +86,23 @@ def reflected(point: Vector, plane: Plane) -> Vector:
 
 
 @inner
-def is_possible(point: Vector, body: Record, config: Record) -> bool:
+def is_possible(point: Vector, body: Rig) -> bool:
     inside = True
     for axis in range(3):
-        inside &= (
-            body.low[axis] - config.bounds_margin <= point[axis] <= body.high[axis] + config.bounds_margin
-        )
+        inside &= body.low[axis] - BOUNDS_MARGIN <= point[axis] <= body.high[axis] + BOUNDS_MARGIN
     return inside
 
 
 @inner
-def likelier(point: Vector, other: Vector, body: Record, config: Record) -> bool:
+def likelier(point: Vector, other: Vector, body: Rig) -> bool:
     """Which of two equal fits to report: the one nearer to where bodies usually are."""
     low, high = body.low[2], body.high[2]
-    usual = (low + high) / 2 if math.isfinite(high - low) else config.usual_height
+    usual = (low + high) / 2 if math.isfinite(high - low) else USUAL_HEIGHT
     return abs(point[2] - usual) <= abs(other[2] - usual) + 1e-3
 
 
 @inner
-def blur(rows: Records, plane: Plane, point: Vector, bias_scale: float, config: Record) -> float:
+def blur(rows: Rows[Range], plane: Plane, point: Vector, bias_scale: float, config: Config) -> float:
     """The least sigma across a flat plane, near which a linear estimate is too sure.
 
     A common offset looks much like a greater distance from the plane, so part of it stays unknown.

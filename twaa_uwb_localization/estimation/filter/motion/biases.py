@@ -3,9 +3,9 @@
 import math
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation import ekf
-from twaa_uwb_localization.estimation.rows import Record
-from twaa_uwb_localization.estimation.state import (
+from twaa_uwb_localization.estimation.config import Config
+from twaa_uwb_localization.estimation.filter import ekf
+from twaa_uwb_localization.estimation.filter.state import (
     BIAS,
     BY_DISTANCE,
     COMMON_BIAS,
@@ -15,17 +15,25 @@ from twaa_uwb_localization.estimation.state import (
     OFFSET,
     TAG_OFFSETS,
     VELOCITY,
+    Hypothesis,
+    Rig,
     block,
 )
+from twaa_uwb_localization.estimation.memory import Estimator
 from twaa_uwb_localization.geometry import unit
+
+BIAS_SCALE_TIME = 15.0  # s: over which the size of the links' biases is learned
+DELAY_DRIFT = 0.002  # s/√s: queues fill, and clocks part
+DELAY_GROWTH = 0.15  # /√s: of d itself, which gives its prior heavy tails
+BEARING_TIME = 1.5  # s: how long a bearing's error lasts: a crumple of the cloth
 
 
 @inner
-def decay(hypothesis: Record, step: float, bias_scale: float, body: Record, config: Record) -> None:
+def decay(hypothesis: Hypothesis, step: float, bias_scale: float, body: Rig, config: Config) -> None:
     mean, covariance, kept = hypothesis.state, hypothesis.covariance, hypothesis.work[0]
     speed = unit(block(hypothesis, VELOCITY))[1]
     of_bias = math.exp(-step * (1 / config.bias_time + speed / config.bias_reach))
-    of_pattern, of_bearing = math.exp(-step / config.pattern_time), math.exp(-step / config.bearing_time)
+    of_pattern, of_bearing = math.exp(-step / config.pattern_time), math.exp(-step / BEARING_TIME)
     for state in range(hypothesis.dimension):
         kept[state] = (
             of_bias if state >= body.first_slot else of_bearing if state >= body.first_bearing else 1.0
@@ -43,7 +51,7 @@ def decay(hypothesis: Record, step: float, bias_scale: float, body: Record, conf
         config.learn_offsets * (config.common_drift / (body.common_sigma or 1.0)) ** 2 * step
     )
     if covariance[DELAY, DELAY] > 0:  # most sensors are prompt, but one that is late may be far later
-        covariance[DELAY, DELAY] += (config.delay_drift**2 + (config.delay_growth * mean[DELAY]) ** 2) * step
+        covariance[DELAY, DELAY] += (DELAY_DRIFT**2 + (DELAY_GROWTH * mean[DELAY]) ** 2) * step
 
     for state in range(COMMON_OFFSET, hypothesis.dimension):
         settled = bias_scale if state >= body.first_slot else 1.0
@@ -51,7 +59,7 @@ def decay(hypothesis: Record, step: float, bias_scale: float, body: Record, conf
 
 
 @inner
-def rescale(estimator: Record, hypothesis: Record, step: float) -> None:
+def rescale(estimator: Estimator, hypothesis: Hypothesis, step: float) -> None:
     """Learn how large the time-correlated errors are here, from how large their estimates have become."""
     body, config, scale = estimator.body, estimator.config, estimator.bias_scale
     mean, covariance, found, expected = hypothesis.state, hypothesis.covariance, 0.0, 0.0
@@ -62,5 +70,5 @@ def rescale(estimator: Record, hypothesis: Record, step: float) -> None:
                 found += min(mean[state] ** 2, config.most_score * explained)
                 expected += explained
     if expected > 0:
-        scale *= math.exp(min(step / config.bias_scale_time, 0.1) * (found / expected - 1))
+        scale *= math.exp(min(step / BIAS_SCALE_TIME, 0.1) * (found / expected - 1))
         estimator.bias_scale = min(max(scale, config.least_bias_scale), config.most_bias_scale)

@@ -12,11 +12,9 @@ disagreement with each other teaches the offsets.
 import math
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation import ekf
-from twaa_uwb_localization.estimation.round_geometry import path_count
-from twaa_uwb_localization.estimation.rows import Record, Records
-from twaa_uwb_localization.estimation.sensors.range import sight
-from twaa_uwb_localization.estimation.state import (
+from twaa_uwb_localization.estimation.config import Config
+from twaa_uwb_localization.estimation.filter import ekf
+from twaa_uwb_localization.estimation.filter.state import (
     ACCELEROMETER_BIAS,
     ATTITUDE,
     COMMON_OFFSET,
@@ -28,12 +26,19 @@ from twaa_uwb_localization.estimation.state import (
     RADIO,
     RANGE_SCALE,
     VELOCITY,
+    Hypothesis,
+    Rig,
     attitude,
     block,
     height_is_free,
     slot_state,
     store,
 )
+from twaa_uwb_localization.estimation.memory import Estimator
+from twaa_uwb_localization.estimation.round_geometry import path_count
+from twaa_uwb_localization.estimation.rows import Range
+from twaa_uwb_localization.estimation.sensors.range import sight
+from twaa_uwb_localization.estimation.structs import Rows
 from twaa_uwb_localization.geometry import (
     Vector,
     cross,
@@ -49,7 +54,7 @@ RIDGE = 3e-4  # keeps the shifts finite in the anchors' plane
 
 
 @inner
-def relinearise(estimator: Record, rows: Records) -> None:
+def relinearise(estimator: Estimator, rows: Rows[Range]) -> None:
     config = estimator.config
     for bank in estimator.banks[:FORECAST]:
         carry = bank.motion == RADIO  # a measured motion may teach the offsets
@@ -60,7 +65,7 @@ def relinearise(estimator: Record, rows: Records) -> None:
 
 
 @inner
-def _follow(hypothesis: Record, rows: Records, carry: bool, body: Record, config: Record) -> None:
+def _follow(hypothesis: Hypothesis, rows: Rows[Range], carry: bool, body: Rig, config: Config) -> None:
     """Move the point to the estimate, unless the body stands. `rows` stand for the anchors in use."""
     here, before = block(hypothesis, POSITION), vector(hypothesis.linearised_at)
     x, y, z = minus(here, before)
@@ -81,7 +86,7 @@ def _follow(hypothesis: Record, rows: Records, carry: bool, body: Record, config
 
 
 @inner
-def _carry_delay(hypothesis: Record, motion: int, body: Record, config: Record) -> None:
+def _carry_delay(hypothesis: Hypothesis, motion: int, body: Rig, config: Config) -> None:
     """Only real changes of speed show a delay. Keep the updates' changes from passing for those."""
     change = hypothesis.unsettled
     ekf.set_column(hypothesis, POSITION, DELAY, vector(change[VELOCITY:]), -1.0)
@@ -98,7 +103,7 @@ def _carry_delay(hypothesis: Record, motion: int, body: Record, config: Record) 
 
 
 @inner
-def _add_shifts(hypothesis: Record, rows: Records, origin: Vector, sign: float, body: Record) -> None:
+def _add_shifts(hypothesis: Hypothesis, rows: Rows[Range], origin: Vector, sign: float, body: Rig) -> None:
     """Add to F how far each constant error would shift a least-squares fix at `origin`."""
     a, b, c = (RIDGE, 0.0, 0.0), (0.0, RIDGE, 0.0), (0.0, 0.0, RIDGE if height_is_free(body) else 1e18)
     for row in rows:
@@ -120,7 +125,7 @@ def _add_shifts(hypothesis: Record, rows: Records, origin: Vector, sign: float, 
 
 
 @inner
-def _gradient(row: Record, origin: Vector) -> tuple[Vector, float]:
+def _gradient(row: Range, origin: Vector) -> tuple[Vector, float]:
     tag = (origin[0], origin[1], origin[2] + row.arm[2])
     away, distance = sight(tag, row.paths[0])
     if row.reference < 0:

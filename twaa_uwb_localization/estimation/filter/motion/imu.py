@@ -3,9 +3,9 @@
 import math
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation import ekf
-from twaa_uwb_localization.estimation.rows import Record
-from twaa_uwb_localization.estimation.state import (
+from twaa_uwb_localization.estimation.config import Config
+from twaa_uwb_localization.estimation.filter import ekf
+from twaa_uwb_localization.estimation.filter.state import (
     ACCELEROMETER_BIAS,
     ATTITUDE,
     GYRO_BIAS,
@@ -14,12 +14,16 @@ from twaa_uwb_localization.estimation.state import (
     VELOCITY,
     VERTICAL,
     YAW_RATE,
+    Hypothesis,
+    Rig,
+    Sensors,
     attitude,
     block,
     height_is_free,
     set_block,
     store,
 )
+from twaa_uwb_localization.estimation.rows import Sample
 from twaa_uwb_localization.geometry import (
     Quaternion,
     Vector,
@@ -35,11 +39,16 @@ from twaa_uwb_localization.geometry import (
     vector,
 )
 
+GYRO_SCALE = 0.005  # √s: error that grows with the rate of turn
+SHAKE_TIME = 0.1  # s: a change of force that lasts less is vibration
+STILL_RATE = 0.03  # rad/s: an IMU quieter than this and the next may be at rest
+STILL_FORCE = 0.15  # m/s²: a step or a motor shakes it more
+
 AXES = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
 
 
 @inner
-def read(sensors: Record, sample: Record, config: Record) -> tuple[Vector, Vector]:
+def read(sensors: Sensors, sample: Sample, config: Config) -> tuple[Vector, Vector]:
     """The mean specific force at the body's origin, and the mean angular rate, since the last sample."""
     last, step, mount = sensors.imu, sample.time - sensors.imu.time, vector(sample.position)
     force, rate = vector(sample.acceleration), vector(sample.angular_rate)
@@ -53,7 +62,7 @@ def read(sensors: Record, sample: Record, config: Record) -> tuple[Vector, Vecto
 
 
 @inner
-def _watch(sensors: Record, time: float, step: float, force: Vector, rate: Vector, config: Record) -> None:
+def _watch(sensors: Sensors, time: float, step: float, force: Vector, rate: Vector, config: Config) -> None:
     """Running means, which give the first tilt and show rest, a wrong unit or wrong axes."""
     share = min(step / config.longest_gap, 1.0)
     shake = minus(force, vector(sensors.mean_force))
@@ -64,24 +73,24 @@ def _watch(sensors: Record, time: float, step: float, force: Vector, rate: Vecto
         sensors.fastest_turn * (1 - min(step / config.forgiveness, 1.0)), unit(vector(sensors.mean_rate))[1]
     )
     sensors.upright |= sensors.mean_force[2] > sensors.mean_magnitude * math.sqrt(0.5)
-    if unit(shake)[1] > config.still_force or unit(rate)[1] > config.still_rate:
+    if unit(shake)[1] > STILL_FORCE or unit(rate)[1] > STILL_RATE:
         sensors.still_since = time
 
 
 @inner
-def is_plausible(sensors: Record, config: Record) -> bool:
+def is_plausible(sensors: Sensors, config: Config) -> bool:
     return sensors.upright and abs(sensors.mean_magnitude / config.gravity - 1) < 0.5
 
 
 @inner
-def levelled(sensors: Record) -> Quaternion:
+def levelled(sensors: Sensors) -> Quaternion:
     """The least rotation that takes the mean specific force to the vertical."""
     up = unit(vector(sensors.mean_force))[0]
     return exp(scaled(unit((up[1], -up[0], 0.0))[0], math.acos(up[2])))
 
 
 @inner
-def move(hypothesis: Record, step: float, force: Vector, rate: Vector, body: Record, config: Record) -> None:
+def move(hypothesis: Hypothesis, step: float, force: Vector, rate: Vector, body: Rig, config: Config) -> None:
     rate = minus(rate, block(hypothesis, GYRO_BIAS))
     half = exp(scaled(rate, step / 2))
     midway = multiply(attitude(hypothesis), half)
@@ -92,9 +101,7 @@ def move(hypothesis: Record, step: float, force: Vector, rate: Vector, body: Rec
     set_block(hypothesis, POSITION, plus(block(hypothesis, POSITION), travel, 1.0))
     set_block(hypothesis, VELOCITY, plus(block(hypothesis, VELOCITY), acceleration, step))
     recent = vector(hypothesis.acceleration)
-    store(
-        hypothesis.acceleration, plus(recent, minus(acceleration, recent), min(step / config.shake_time, 1.0))
-    )
+    store(hypothesis.acceleration, plus(recent, minus(acceleration, recent), min(step / SHAKE_TIME, 1.0)))
     x, y, z, w = multiply(midway, half)
     norm = 1 / math.sqrt(x * x + y * y + z * z + w * w)
     store(hypothesis.attitude, (norm * x, norm * y, norm * z, norm * w))
@@ -118,7 +125,7 @@ def move(hypothesis: Record, step: float, force: Vector, rate: Vector, body: Rec
             scale * config.accelerometer_noise**2 * step * (free if axis == 2 else 1.0)
         )
         noise[ATTITUDE + axis, ATTITUDE + axis] = (
-            level * config.gyro_noise**2 + config.gyro_scale**2 * dot(rate, rate)
+            level * config.gyro_noise**2 + GYRO_SCALE**2 * dot(rate, rate)
         ) * step
         covariance[GYRO_BIAS + axis, GYRO_BIAS + axis] += level**2 * config.gyro_walk**2 * step
         covariance[ACCELEROMETER_BIAS + axis, ACCELEROMETER_BIAS + axis] += (

@@ -3,26 +3,33 @@
 import math
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation import ekf, noises
-from twaa_uwb_localization.estimation.round_geometry import anchors_used, path_count
-from twaa_uwb_localization.estimation.rows import Record, Records
-from twaa_uwb_localization.estimation.sensors.range import anchor_sigma, common_sigma
-from twaa_uwb_localization.estimation.state import (
+from twaa_uwb_localization.estimation.filter import ekf, noises
+from twaa_uwb_localization.estimation.filter.state import (
     COMMON_OFFSET,
     FORECAST,
     MOST_LINKS,
     OFFSET,
     RADIO,
     TAG_OFFSETS,
+    Hypothesis,
     leader,
     slot_state,
     store,
 )
+from twaa_uwb_localization.estimation.memory import Anchor, Estimator
+from twaa_uwb_localization.estimation.round_geometry import anchors_used, path_count
+from twaa_uwb_localization.estimation.rows import Range
+from twaa_uwb_localization.estimation.sensors.range import anchor_sigma, common_sigma
+from twaa_uwb_localization.estimation.structs import Rows
 from twaa_uwb_localization.geometry import vector
+
+POOLED_CYCLES = 2.5  # for which an anchor counts as in use, so that one loss is no gap
+LEAST_MEMORY = 1.0  # s: and at least this long
+PACE_RATE = 0.05  # how far one range moves the usual time between a link's ranges
 
 
 @inner
-def admit(estimator: Record, anchors: Records, rows: Records) -> None:
+def admit(estimator: Estimator, anchors: Rows[Anchor], rows: Rows[Range]) -> None:
     """Give each usable range's anchors a slot, if one is free, and remember the range."""
     coarse = noises.coarseness(estimator)
     for row in rows:
@@ -50,7 +57,7 @@ def admit(estimator: Record, anchors: Records, rows: Records) -> None:
 
 
 @inner
-def _set_priors(estimator: Record, hypothesis: Record, row: Record) -> None:
+def _set_priors(estimator: Estimator, hypothesis: Hypothesis, row: Range) -> None:
     """They depend on what the correction knows of the devices, which the first range tells."""
     body, config = estimator.body, estimator.config
     body.common_sigma, body.anchor_sigma = common_sigma(row, config), anchor_sigma(row, config)
@@ -63,7 +70,7 @@ def _set_priors(estimator: Record, hypothesis: Record, row: Record) -> None:
 
 
 @inner
-def adopt_verdicts(estimator: Record, hypothesis: Record, rows: Records, forgets: bool) -> None:
+def adopt_verdicts(estimator: Estimator, hypothesis: Hypothesis, rows: Rows[Range], forgets: bool) -> None:
     """Start from least squares' outliers. What a refuted estimate has learned of the radios is forgotten."""
     if forgets:
         _set_priors(estimator, hypothesis, rows[0])
@@ -71,18 +78,19 @@ def adopt_verdicts(estimator: Record, hypothesis: Record, rows: Records, forgets
             _start_slot(estimator, hypothesis, place, 0.0, _offset_variance(estimator, rows[0]))
     for row in rows:
         if row.paths[0].slot >= 0 and not row.unusable:
-            blocked = 0.99 if row.rejected and row.residual > 0 else estimator.blocked_share
-            hypothesis.blocked[row.paths[0].slot, row.tag % MOST_LINKS] = blocked
+            long, link = row.rejected and row.residual > 0, (row.paths[0].slot, row.tag % MOST_LINKS)
+            hypothesis.blocked[link] = 0.99 if long else estimator.blocked_share
+            hypothesis.excess[link] = row.residual if long else 0.0
 
 
 @inner
-def _offset_variance(estimator: Record, row: Record) -> float:
+def _offset_variance(estimator: Estimator, row: Range) -> float:
     config = estimator.config
     return config.learn_offsets * estimator.granted * anchor_sigma(row, config) ** 2
 
 
 @inner
-def _grant_offsets(estimator: Record, row: Record) -> None:
+def _grant_offsets(estimator: Estimator, row: Range) -> None:
     """Widen the offsets' priors once the radio has proved coarse."""
     config, body, more = estimator.config, estimator.body, row.coarseness**2 - estimator.granted
     if more < estimator.granted / 2 or not config.learn_offsets:
@@ -97,7 +105,7 @@ def _grant_offsets(estimator: Record, row: Record) -> None:
 
 
 @inner
-def _give_slot(estimator: Record, anchors: Records, index: int, row: Record) -> None:
+def _give_slot(estimator: Estimator, anchors: Rows[Anchor], index: int, row: Range) -> None:
     """A new one, or that of the anchor that has been silent longest, which keeps its offset."""
     body, config, place = estimator.body, estimator.config, estimator.used_slots
     if place < body.most_slots:
@@ -127,39 +135,39 @@ def _give_slot(estimator: Record, anchors: Records, index: int, row: Record) -> 
 
 
 @inner
-def _start_slot(estimator: Record, hypothesis: Record, place: int, offset: float, variance: float) -> None:
+def _start_slot(
+    estimator: Estimator, hypothesis: Hypothesis, place: int, offset: float, variance: float
+) -> None:
     first = slot_state(estimator.body, place)
     ekf.reset(hypothesis, first + OFFSET, offset, variance)
     for link in range(MOST_LINKS):
-        hypothesis.blocked[place, link] = estimator.blocked_share
+        hypothesis.blocked[place, link], hypothesis.excess[place, link] = estimator.blocked_share, 0.0
     for state in range(first + OFFSET + 1, slot_state(estimator.body, place + 1)):
         ekf.reset(hypothesis, state, 0.0, estimator.bias_scale)
 
 
 @inner
-def _note_pace(estimator: Record, row: Record) -> None:
+def _note_pace(estimator: Estimator, row: Range) -> None:
     """Follow the usual time between a link's ranges. One long gap is an outage, not a new pace."""
     row.interval = estimator.cycle or estimator.config.round_timeout
     if row.paths[0].slot >= 0:
         stamps, link = estimator.slots[row.paths[0].slot].stamp, row.tag % MOST_LINKS
         interval, stamps[link], cycle = row.time - stamps[link], row.time, estimator.cycle
         if interval > 0:
-            row.interval = interval
-            estimator.cycle = (
-                cycle + estimator.config.pace_rate * (min(interval, 3 * cycle) - cycle) if cycle else interval
-            )
+            row.interval, rate = interval, max(PACE_RATE, 2 / (estimator.noise_count + 4))
+            estimator.cycle = cycle + rate * (min(interval, 3 * cycle) - cycle) if cycle else interval
 
 
 @inner
-def memory(estimator: Record) -> float:
+def memory(estimator: Estimator) -> float:
     """For how long an anchor's latest range speaks for it."""
     config = estimator.config
     cycle = min(estimator.cycle, config.longest_coast) if estimator.cycle else config.longest_coast
-    return max(config.pooled_cycles * cycle, config.least_memory)
+    return max(POOLED_CYCLES * cycle, LEAST_MEMORY)
 
 
 @inner
-def pool_if_small(estimator: Record, rows: Records) -> int:
+def pool_if_small(estimator: Estimator, rows: Rows[Range]) -> int:
     """Let each anchor's latest range stand in for a round with few anchors. Returns the pool's size, or 0."""
     own = anchors_used(rows)
     if own >= 4 or (own == 3 and estimator.surprise > estimator.config.most_surprise):
@@ -169,13 +177,13 @@ def pool_if_small(estimator: Record, rows: Records) -> int:
 
 
 @inner
-def pool_recent(estimator: Record) -> int:
+def pool_recent(estimator: Estimator) -> int:
     """The ranges that stand for the anchors in use between rounds. If there are none, a blank one does."""
     return max(pool(estimator, estimator.heard_at - memory(estimator)), 1)
 
 
 @inner
-def pool(estimator: Record, since: float) -> int:
+def pool(estimator: Estimator, since: float) -> int:
     """Fill the pool with each anchor's latest range, if it is no older than `since`. Returns their count."""
     count = 0
     for row in estimator.latest[: estimator.used_slots]:

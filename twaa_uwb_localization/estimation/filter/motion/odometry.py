@@ -6,9 +6,9 @@ Only the steps are used, so it does not matter where the odometry's frame lies, 
 import math
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation import ekf
-from twaa_uwb_localization.estimation.rows import Record
-from twaa_uwb_localization.estimation.state import (
+from twaa_uwb_localization.estimation.config import Config
+from twaa_uwb_localization.estimation.filter import ekf
+from twaa_uwb_localization.estimation.filter.state import (
     HEIGHT,
     HORIZONTAL,
     ODOMETRY_SCALE,
@@ -20,12 +20,16 @@ from twaa_uwb_localization.estimation.state import (
     VELOCITY,
     YAW,
     YAW_RATE,
+    Hypothesis,
+    Rig,
+    Sensors,
     block,
     heading,
     height_is_free,
     set_block,
     store,
 )
+from twaa_uwb_localization.estimation.rows import Sample
 from twaa_uwb_localization.geometry import (
     minus,
     plus,
@@ -39,9 +43,16 @@ from twaa_uwb_localization.geometry import (
     yaw,
 )
 
+COURSE_REACH = 20.0  # m: over which the odometry's travel is compared with its yaw
+ODOMETRY_WALK = 0.003  # of their sigmas, per √m: how the odometry's errors change with the floor
+JUMP_SPEED = 3.0  # m/s: no wheel's speed changes by more at once, so it was a reset
+JUMP_TIME = 0.1  # s: stamps jitter, which makes the speeds over shorter steps jump
+HALF_TRACK = 0.2  # m: of a small robot, whose wheels also roll while it turns in place
+JUMP_RATE = 12.0  # rad/s: a larger change is a reset; a small robot reverses its turn quickly
+
 
 @inner
-def read(sensors: Record, sample: Record, config: Record) -> None:
+def read(sensors: Sensors, sample: Sample, config: Config) -> None:
     """Set the velocity and the rate of turn since the last sample. Across a reset they stay as they were."""
     last, step = sensors.odometry, sample.time - sensors.odometry.time
     if not math.isfinite(step):
@@ -49,15 +60,15 @@ def read(sensors: Record, sample: Record, config: Record) -> None:
     before = yaw(quaternion(last.orientation))
     turn = wrapped(yaw(quaternion(sample.orientation)) - before)
     travel = turned(minus(vector(sample.position), vector(last.position)), -before - turn / 2)
-    surplus = unit(plus(travel, vector(sensors.odometry_velocity), -step))[1]
-    span = max(step, config.jump_time)
-    jumped = (
-        surplus > config.jump_speed * span
-        or abs(turn - sensors.odometry_rate * step) > config.jump_rate * span
-    )
+    # A reset shows as too much motion, never as too little.
+    surplus = min(unit(plus(travel, vector(sensors.odometry_velocity), -step))[1], unit(travel)[1])
+    twist = min(abs(turn - sensors.odometry_rate * step), abs(turn))
+    span = max(step, JUMP_TIME)
+    jumped = surplus > JUMP_SPEED * span or twist > JUMP_RATE * span
     jumped |= _is_origin(sample) and not _is_origin(last)  # a driver that restarts may be silent for long
-    if jumped and sensors.odometry_step > 0:  # twice in a row it is the speed that has changed
-        sensors.odometry_step, sensors.stretch = 0.0, 1.0
+    sensors.was_reset = jumped and not sensors.was_reset  # twice in a row it is the speed that has changed
+    if sensors.was_reset:
+        sensors.stretch = 1.0
         return
     # Samples that come out of a buffer together share the time since the last bunch.
     bunched = step < config.bunched_gap * sensors.odometry_step
@@ -68,18 +79,18 @@ def read(sensors: Record, sample: Record, config: Record) -> None:
     length = math.hypot(travel[0], travel[1])
     if length > 0:
         sensors.driven += length
-        share = min(length / min(sensors.driven + 1, config.course_reach), 1.0)
+        share = min(length / min(sensors.driven + 1, COURSE_REACH), 1.0)
         sensors.astray += share * (1 - travel[0] / length - sensors.astray)
     sensors.wheels_stand = max(unit(travel)[1], abs(turn)) < config.creep * even
 
 
 @inner
-def _is_origin(sample: Record) -> bool:
+def _is_origin(sample: Sample) -> bool:
     return sample.position[0] == 0 and sample.position[1] == 0 and sample.orientation[2] == 0
 
 
 @inner
-def move(hypothesis: Record, step: float, sensors: Record, body: Record, config: Record) -> None:
+def move(hypothesis: Hypothesis, step: float, sensors: Sensors, body: Rig, config: Config) -> None:
     mean, change, noise = hypothesis.state, hypothesis.transition, hypothesis.process_noise
     travel, turn = scaled(vector(sensors.odometry_velocity), step), sensors.odometry_rate * step
     travel = (travel[0], travel[1], travel[2] if height_is_free(body) else 0.0)
@@ -110,11 +121,11 @@ def move(hypothesis: Record, step: float, sensors: Record, body: Record, config:
     if sensors.wheels_stand:
         return
     distance, scale = unit(travel)[1], math.exp(hypothesis.log_noise_scale[HORIZONTAL])
-    rolled = distance + config.half_track * abs(turn)
+    rolled = distance + HALF_TRACK * abs(turn)
     noise[0, 0] = noise[1, 1] = scale * config.odometry_noise**2 * rolled
     noise[HEIGHT, HEIGHT] = noise[0, 0] if height_is_free(body) else 0.0  # on ramps that it does not see
     noise[YAW, YAW] = scale * (config.odometry_turn_noise**2 * abs(turn) + config.veer_noise**2 * distance)
     sigmas = (config.odometry_scale, config.turn_scale, config.veer, config.turn_drift, config.pivot)
     for i in range(len(sigmas)):
-        walk = (config.odometry_walk * sigmas[i]) ** 2 * rolled
+        walk = (ODOMETRY_WALK * sigmas[i]) ** 2 * rolled
         hypothesis.covariance[ODOMETRY_SCALE + i, ODOMETRY_SCALE + i] += walk

@@ -7,13 +7,9 @@ only where there is no estimate worth the name: at first, and after a long silen
 import math
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation import aiding, ekf, heading, hypotheses, mirror, multilateration, slots
-from twaa_uwb_localization.estimation.integrity.travel import mean_arm
-from twaa_uwb_localization.estimation.round_geometry import anchors_needed, anchors_used, baseline, mean_mount
-from twaa_uwb_localization.estimation.rows import AMBIGUOUS, IN_SITE, NO_FIX, Record, Records
-from twaa_uwb_localization.estimation.sensors import position
-from twaa_uwb_localization.estimation.sensors.range import scale_sigma, sight
-from twaa_uwb_localization.estimation.state import (
+from twaa_uwb_localization.estimation import multilateration
+from twaa_uwb_localization.estimation.filter import ekf, slots
+from twaa_uwb_localization.estimation.filter.state import (
     HEIGHT,
     INERTIAL,
     POSITION,
@@ -21,16 +17,29 @@ from twaa_uwb_localization.estimation.state import (
     VELOCITY,
     WHEELS,
     YAW_RATE,
+    Bank,
+    Hypothesis,
     block,
     horizontal_variance,
     leader,
     store,
 )
+from twaa_uwb_localization.estimation.integrity.travel import mean_arm
+from twaa_uwb_localization.estimation.memory import Estimator
+from twaa_uwb_localization.estimation.round_geometry import anchors_needed, anchors_used, baseline, mean_mount
+from twaa_uwb_localization.estimation.rows import AMBIGUOUS, IN_SITE, NO_FIX, Range, Sample
+from twaa_uwb_localization.estimation.sensors import position
+from twaa_uwb_localization.estimation.sensors.range import scale_sigma, sight
+from twaa_uwb_localization.estimation.structs import Rows
+from twaa_uwb_localization.estimation.supervisor import aiding, heading, hypotheses, mirror
 from twaa_uwb_localization.geometry import Vector, minus, plus, turned, vector
+
+MOST_CURVATURE = 0.3  # m: variance over distance at which an estimate is too vague to linearise at
+START_CLIMB = 0.2  # m/s: the vertical velocity's sigma at a first fix
 
 
 @inner
-def note_surprise(estimator: Record, row: Record, round_size: int) -> None:
+def note_surprise(estimator: Estimator, row: Range, round_size: int) -> None:
     """No obstacle explains a range that is too short, so that counts for more, and discredits."""
     short = row.rejected and row.residual < 0 and row.reference < 0
     estimator.discredit += short * min(4 * row.interval, 0.5) * (1 - estimator.discredit)
@@ -38,7 +47,7 @@ def note_surprise(estimator: Record, row: Record, round_size: int) -> None:
 
 
 @inner
-def from_ranges(estimator: Record, rows: Records) -> None:
+def from_ranges(estimator: Estimator, rows: Rows[Range]) -> None:
     """Solve the `rows` in use by least squares if the estimate is in doubt, or lacks a yaw that they show."""
     body, config, fix, radio = estimator.body, estimator.config, estimator.first_fix, estimator.banks[RADIO]
     count, best = anchors_used(rows), leader(radio)
@@ -87,7 +96,7 @@ def from_ranges(estimator: Record, rows: Records) -> None:
 
 
 @inner
-def from_position(estimator: Record, sample: Record) -> None:
+def from_position(estimator: Estimator, sample: Sample) -> None:
     """For a position that the estimate did not expect."""
     radio, config = estimator.banks[RADIO], estimator.config
     if not _is_challenged(radio):
@@ -100,7 +109,7 @@ def from_position(estimator: Record, sample: Record) -> None:
 
 
 @inner
-def from_initial_pose(estimator: Record) -> None:
+def from_initial_pose(estimator: Estimator) -> None:
     """Its place counts for the hypotheses near it, or becomes one. Its yaw is the favourite heading."""
     hint, radio, config = estimator.hint, estimator.banks[RADIO], estimator.config
     if math.isnan(hint.time) or not estimator.started:
@@ -136,16 +145,16 @@ def from_initial_pose(estimator: Record) -> None:
 
 
 @inner
-def is_vague(estimator: Record, rows: Records) -> bool:
+def is_vague(estimator: Estimator, rows: Rows[Range]) -> bool:
     """Whether the radios' estimate is so uncertain that the ranges' spheres curve within it."""
     best, distance = leader(estimator.banks[RADIO]), 0.0
     for row in rows:
         distance += sight(block(best, POSITION), row.paths[0])[1] / len(rows)
-    return horizontal_variance(best) > estimator.config.most_curvature * rows[0].coarseness * distance
+    return horizontal_variance(best) > MOST_CURVATURE * rows[0].coarseness * distance
 
 
 @inner
-def _is_challenged(bank: Record) -> bool:
+def _is_challenged(bank: Bank) -> bool:
     found = False
     for hypothesis in bank.hypotheses[: bank.count]:
         found |= hypothesis.branch != leader(bank).branch
@@ -153,7 +162,7 @@ def _is_challenged(bank: Record) -> bool:
 
 
 @inner
-def _enter(estimator: Record, odds: float, origin: Vector, variances: Vector) -> Record:
+def _enter(estimator: Estimator, odds: float, origin: Vector, variances: Vector) -> Hypothesis:
     """A copy of the radios' leader that is somewhere else, and has forgotten its motion."""
     bank, body, config = estimator.banks[RADIO], estimator.body, estimator.config
     index = min(bank.count, len(bank.hypotheses) - 1)
@@ -164,7 +173,7 @@ def _enter(estimator: Record, odds: float, origin: Vector, variances: Vector) ->
     for axis in range(3):
         room = body.high[2] - body.low[2] if axis == 2 else math.inf
         place = min(max(origin[axis], body.low[2]), body.high[2]) if axis == 2 else origin[axis]
-        speed = config.start_climb if axis == 2 else config.start_speed
+        speed = START_CLIMB if axis == 2 else config.start_speed
         ekf.reset(rival, POSITION + axis, place, min(room, 1.0) ** 2 * variances[axis])
         ekf.reset(rival, VELOCITY + axis, 0.0, min(room, 1.0) ** 2 * speed**2)
     store(rival.log_noise_scale, (0.0, 0.0, 0.0))
@@ -176,5 +185,5 @@ def _enter(estimator: Record, odds: float, origin: Vector, variances: Vector) ->
 
 
 @inner
-def _level_distance(hypothesis: Record, place: Vector) -> float:
+def _level_distance(hypothesis: Hypothesis, place: Vector) -> float:
     return math.hypot(hypothesis.state[POSITION] - place[0], hypothesis.state[POSITION + 1] - place[1])

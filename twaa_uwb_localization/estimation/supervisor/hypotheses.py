@@ -3,10 +3,9 @@
 import math
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation import ekf, mirror
-from twaa_uwb_localization.estimation.rows import Record
-from twaa_uwb_localization.estimation.sensors import nlos
-from twaa_uwb_localization.estimation.state import (
+from twaa_uwb_localization.estimation.config import Config
+from twaa_uwb_localization.estimation.filter import ekf
+from twaa_uwb_localization.estimation.filter.state import (
     BY_DISTANCE,
     BY_ELEVATION,
     HEADINGS,
@@ -16,6 +15,9 @@ from twaa_uwb_localization.estimation.state import (
     RADIO,
     VELOCITY,
     YAW,
+    Bank,
+    Hypothesis,
+    Rig,
     attitude,
     block,
     heading,
@@ -24,11 +26,19 @@ from twaa_uwb_localization.estimation.state import (
     set_block,
     store,
 )
+from twaa_uwb_localization.estimation.memory import Estimator
+from twaa_uwb_localization.estimation.sensors import nlos
+from twaa_uwb_localization.estimation.supervisor import mirror
 from twaa_uwb_localization.geometry import dot, minus, plus, unit, vector, with_yaw, wrapped
+
+ANCHOR_EVIDENCE = 20.0  # nats/s: the most that one anchor can say for a hypothesis
+MOST_EVIDENCE = 10.0  # nats: likewise one measurement
+TEMPER = 0.5  # of each log likelihood, since the error model is not exact
+MIRROR_ODDS = 6.0  # nats: a mirror image this unlikely is dropped
 
 
 @inner
-def evidence(hypothesis: Record, other: Record, span: float, config: Record) -> float:
+def evidence(hypothesis: Hypothesis, other: Hypothesis, span: float, config: Config) -> float:
     """What the latest measurement says for one estimate against another. `span` is the time it speaks for.
 
     Errors last, so an anchor can say only so much in a second. If an obstacle would excuse the loser, it
@@ -37,20 +47,20 @@ def evidence(hypothesis: Record, other: Record, span: float, config: Record) -> 
     ratio = hypothesis.log_likelihood - other.log_likelihood
     loser = other if ratio > 0 else hypothesis
     lasting = config.obstacle_cost * (1 - nlos.memory(span, unit(block(loser, VELOCITY))[1], config))
-    most = min(config.anchor_evidence * span, config.most_evidence)
+    most = min(ANCHOR_EVIDENCE * span, MOST_EVIDENCE)
     most += loser.excuse * (min(lasting, most) - most)
     return min(max(ratio, -most), most)
 
 
 @inner
-def weigh(estimator: Record, bank: Record, informative: bool, step: float) -> float:
+def weigh(estimator: Estimator, bank: Bank, informative: bool, step: float) -> float:
     """Take in the round's evidence. Returns by how much the best hypothesis has beaten the leader."""
     body, config, gained = estimator.body, estimator.config, -math.inf
     for hypothesis in bank.hypotheses[: bank.count]:
         gained = max(gained, hypothesis.log_weight + hypothesis.evidence)
         found = hypothesis.evidence - 2 * _keep_within(hypothesis, HEIGHT, body.low[2], body.high[2])
         _keep_within(hypothesis, BY_DISTANCE, 0.0, math.inf)  # strong signals never read long
-        hypothesis.log_weight += config.temper * informative * found
+        hypothesis.log_weight += TEMPER * informative * found
         hypothesis.evidence = 0.0
         if hypothesis.branch != leader(bank).branch:
             hypothesis.log_weight -= config.leak * min(step, 1.0)
@@ -59,7 +69,7 @@ def weigh(estimator: Record, bank: Record, informative: bool, step: float) -> fl
 
 
 @inner
-def elect(estimator: Record, bank: Record) -> None:
+def elect(estimator: Estimator, bank: Bank) -> None:
     """The one rule: whichever hypothesis leads clearly takes over."""
     heaviest = 0
     for index in range(bank.count):
@@ -79,13 +89,13 @@ def elect(estimator: Record, bank: Record) -> None:
 
 
 @inner
-def count_takeover(estimator: Record, old: Record, new: Record) -> None:
+def count_takeover(estimator: Estimator, old: Hypothesis, new: Hypothesis) -> None:
     """One that leaves the body where it was concerns no consumer."""
     estimator.resets += unit(minus(block(new, POSITION), block(old, POSITION)))[1] > estimator.config.jitter
 
 
 @inner
-def _keep_within(hypothesis: Record, bounded: int, low: float, high: float) -> float:
+def _keep_within(hypothesis: Hypothesis, bounded: int, low: float, high: float) -> float:
     """Move a state into its bounds, with all that is correlated. Returns the chi-square of that move."""
     mean, covariance = hypothesis.state, hypothesis.covariance
     value = min(max(mean[bounded], low), high)
@@ -100,14 +110,14 @@ def _keep_within(hypothesis: Record, bounded: int, low: float, high: float) -> f
 
 
 @inner
-def is_across(hypothesis: Record, other: Record, plane: mirror.Plane) -> bool:
+def is_across(hypothesis: Hypothesis, other: Hypothesis, plane: mirror.Plane) -> bool:
     """Whether it is the other's mirror image."""
     sides = mirror.side(block(hypothesis, POSITION), plane) * mirror.side(block(other, POSITION), plane)
     return sides < 0 and hypothesis.branch == other.branch
 
 
 @inner
-def prune(bank: Record, plane: mirror.Plane, memory: float, body: Record, config: Record) -> None:
+def prune(bank: Bank, plane: mirror.Plane, memory: float, body: Rig, config: Config) -> None:
     """Drop the unlikely and the impossible, merge those that have met, and renew the mirror image.
 
     `memory` is the share of the odds between the two sides that this step keeps.
@@ -115,9 +125,9 @@ def prune(bank: Record, plane: mirror.Plane, memory: float, body: Record, config
     here = block(leader(bank), POSITION)
     flat, possible = (
         plane.thickness < config.flat,
-        mirror.is_possible(mirror.reflected(here, plane), body, config),
+        mirror.is_possible(mirror.reflected(here, plane), body),
     )
-    settled, had_image, other_side = config.mirror_odds - 1, bank.has_image, -math.inf
+    settled, had_image, other_side = MIRROR_ODDS - 1, bank.has_image, -math.inf
     for hypothesis in bank.hypotheses[: bank.count]:
         if is_across(hypothesis, leader(bank), plane):
             other_side = max(other_side, hypothesis.log_weight)
@@ -128,7 +138,7 @@ def prune(bank: Record, plane: mirror.Plane, memory: float, body: Record, config
         dropped = hypothesis.log_weight < -config.prune_odds
         if is_across(hypothesis, leader(bank), plane) and had_image:
             hypothesis.log_weight += odds * (1 - memory)
-            dropped |= odds > config.mirror_odds or not possible
+            dropped |= odds > MIRROR_ODDS or not possible
             bank.has_image |= not dropped
         if index != bank.leader and (dropped or _merge(bank, index, plane, had_image)):
             bank.count -= 1
@@ -148,7 +158,7 @@ def prune(bank: Record, plane: mirror.Plane, memory: float, body: Record, config
 
 
 @inner
-def _merge(bank: Record, index: int, plane: mirror.Plane, sides: bool) -> bool:
+def _merge(bank: Bank, index: int, plane: mirror.Plane, sides: bool) -> bool:
     """Give a hypothesis' weight to one that it has become like."""
     hypothesis = bank.hypotheses[index]
     for place in range(bank.count):
@@ -169,7 +179,7 @@ def _merge(bank: Record, index: int, plane: mirror.Plane, sides: bool) -> bool:
 
 
 @inner
-def _add_images(bank: Record, plane: mirror.Plane) -> None:
+def _add_images(bank: Bank, plane: mirror.Plane) -> None:
     count, normal = bank.count, plane.normal
     if count > HEADINGS:
         return

@@ -3,13 +3,21 @@
 import math
 
 from twaa_uwb_localization.compiled import inner
-from twaa_uwb_localization.estimation.rows import Record
+from twaa_uwb_localization.estimation.filter.state import MOST_LINKS
+from twaa_uwb_localization.estimation.memory import Estimator
+from twaa_uwb_localization.estimation.rows import Range
 from twaa_uwb_localization.estimation.sensors import nlos
-from twaa_uwb_localization.estimation.state import MOST_LINKS
+
+NOISE_SHARE = 0.3  # least share of a jump between ranges that is blamed on noise
+NOISE_RATIO = 4.0  # how much noisier than the level a sound link may be
+SHARE_START = 100.0  # ranges: the weight of the first guess at the blocked share
+SHARE_RATE = 0.002  # how far one range moves that share later on
+MOST_BLOCKED_SHARE = 0.6  # or no link would ever count as clear
+COARSE_TIME = 1.5  # s: before the noise level says what kind of radio it is
 
 
 @inner
-def learn_noise(estimator: Record, row: Record, residual: float, variance: float) -> None:
+def learn_noise(estimator: Estimator, row: Range, residual: float, variance: float) -> None:
     """From the jump between a link's residuals, to which a wrong position or a lasting error adds nothing."""
     config, link = estimator.config, row.tag % MOST_LINKS
     if row.paths[0].slot < 0:
@@ -24,25 +32,25 @@ def learn_noise(estimator: Record, row: Record, residual: float, variance: float
     gain = max(config.level_rate, config.level_start / (estimator.noise_count + config.level_start))
     change = min(max(math.log(score / 0.455 + 1e-9) / 2, -1.0), 1.0)
     estimator.noise_level = level = max(estimator.noise_level * math.exp(gain * change), least)
-    share = max(row.noise / variance, config.noise_share)
+    share = max(row.noise / variance, NOISE_SHARE)
     noise = max(slot.noise[link], level) * (
         1 + config.noise_rate * share * (min(score, config.most_score) - 1)
     )
-    slot.noise[link] = min(noise, max(config.most_noise**2, config.noise_ratio**2 * level))
+    slot.noise[link] = min(noise, max(config.most_noise**2, NOISE_RATIO**2 * level))
 
 
 @inner
-def learn_blocked_share(estimator: Record, verdict: nlos.Verdict) -> None:
+def learn_blocked_share(estimator: Estimator, verdict: nlos.Verdict) -> None:
     """How often paths are blocked here."""
     config = estimator.config
-    rate = max(1 / (estimator.noise_count + config.share_start), config.share_rate)
+    rate = max(1 / (estimator.noise_count + SHARE_START), SHARE_RATE)
     blocked = estimator.blocked_share + rate * (verdict.long - estimator.blocked_share)
-    estimator.blocked_share = min(max(blocked, config.least_blocked), config.most_blocked_share)
+    estimator.blocked_share = min(max(blocked, config.least_blocked), MOST_BLOCKED_SHARE)
 
 
 @inner
-def coarseness(estimator: Record) -> float:
+def coarseness(estimator: Estimator) -> float:
     """A radio that is noisier than UWB has larger errors of every kind. The first level is a mere guess."""
     config = estimator.config
-    known = min(max(estimator.listened / config.coarse_time - 1, 0.0), 1.0)
+    known = min(max(estimator.listened / COARSE_TIME - 1, 0.0), 1.0)
     return max(math.sqrt(estimator.noise_level) / config.usual_noise, 1.0) ** known
