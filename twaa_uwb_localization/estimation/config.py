@@ -20,6 +20,7 @@ class Config(SolverSettings):
     common_offset: float = constant(0.17, "m", "c: an uncalibrated antenna delay; fitted")
     anchor_offset: float = constant(0.036, "m", "o: how the delays of one make differ; fitted")
     calibrated_offset: float = constant(0.01, "m", "c and o, as a calibration holds on another day")
+    stale_offset: float = constant(0.14, "m", "c with a model, to the filter: a tag may have been replaced")
     offset_drift: float = constant(0.0002, "m/√s", "delays follow the temperature; fitted")
     common_drift: float = constant(0.002, "m/√s", "of c, as a radio warms up")
     range_scale: float = constant(0.06, "", "s: an error in the anchors' layout, or in its timing; fitted")
@@ -32,7 +33,7 @@ class Config(SolverSettings):
     most_bias_scale: float = constant(2.3, "", "beyond this an error is an obstacle, not multipath; fitted")
     common_bias: float = constant(0.9, "of a", "what surrounds the tag lengthens all its ranges; fitted")
     difference_bias: float = constant(2.1, "of b", "in TDoA no reply cancels the clocks' errors; fitted")
-    pattern_sigma: float = constant(0.035, "m", "a: a tag antenna's delay varies with direction; fitted")
+    pattern_sigma: float = constant(0.031, "m", "a: a tag antenna's delay varies with direction; fitted")
     pattern_left: float = constant(0.25, "", "share of a model's sigma that is such a pattern; fitted")
     pattern_time: float = constant(55.0, "s", "a few terms fit the pattern only locally; fitted")
     by_distance: float = constant(1.8, "of a", "per e-fold of distance: strong signals read short")
@@ -42,7 +43,7 @@ class Config(SolverSettings):
 
     # White noise and outliers.
     difference_noise: float = constant(0.064, "m", "least noise of each of a difference's paths; fitted")
-    start_noise: float = constant(0.2, "m", "that a kit may have, until its ranges show otherwise")
+    start_noise: float = constant(0.14, "m", "that a kit may have, until its ranges show otherwise")
     level_rate: float = constant(0.02, "", "how far one range moves the noise that all links share")
     level_start: float = constant(6.0, "ranges", "at first that level moves like a running mean")
     noise_rate: float = constant(0.18, "", "how far one range moves its own link's noise; fitted")
@@ -55,11 +56,11 @@ class Config(SolverSettings):
     # Blocked paths.
     excess: float = constant(0.15, "m", "the median of what a blocked path adds, nearby; fitted")
     blocked_time: float = constant(30.0, "s", "how long a standing body's link stays as it is; fitted")
-    blocked_reach: float = constant(2.0, "m", "and how far a moving one's does")
+    blocked_reach: float = constant(1.4, "m", "and how far a moving one's does")
     blocked_share: float = constant(0.15, "", "of the links, until that is learned")
     nonsense_share: float = constant(0.01, "", "of the readings")
     least_blocked: float = constant(0.12, "", "a clear room may yet fill with people; fitted")
-    short_share: float = constant(0.03, "", "of lasting errors are short, as where an anchor is misplaced")
+    short_share: float = constant(0.08, "", "of lasting errors are short, as where an anchor is misplaced")
 
     # Motion with no sensor.
     climb_noise: float = constant(0.12, "m/s²/√Hz", "most bodies keep their height; fitted")
@@ -107,6 +108,7 @@ class Config(SolverSettings):
     behind_cost: float = constant(8.0, "chi-square", "a worn array seldom hears a gateway behind it")
 
     # Hypotheses.
+    heading_rate: float = constant(3.0, "nats/s", "the most that an IMU's headings may draw apart")
     prune_odds: float = constant(10.0, "nats", "a heading this unlikely is dropped")
     overtake_odds: float = constant(1.5, "nats", "by which a hypothesis must lead, to be reported")
     restart_odds: float = constant(8.0, "nats", "against a least-squares fix elsewhere")
@@ -114,7 +116,7 @@ class Config(SolverSettings):
     obstacle_cost: float = constant(6.0, "nats", "that each new obstacle costs a hypothesis")
     most_surprise: float = constant(0.3, "", "share of rejected ranges at which a challenger is sought")
     retry_time: float = constant(1.0, "s", "until something dropped is tried again")
-    flat: float = constant(0.4, "m", "anchors further from their plane have no mirror worth following")
+    flat_layout: float = constant(0.4, "m", "anchors further from their plane have no mirror to follow")
     thin: float = constant(0.2, "m", "anchors spread less across a direction cannot tell its sides apart")
     mishaps: float = constant(2.0, "", "failures of odometry that need no probation: sound wheels slip too")
     forgiveness: float = constant(60.0, "s", "of good service, which make up for one failure")
@@ -130,7 +132,7 @@ class Config(SolverSettings):
     common_time: float = constant(20.0, "s", "over which the offset and scale of `ls` are averaged")
     hold_time: float = constant(3.0, "s", "in which a peak of the misfit fades")
     sound_misfit: float = constant(0.06, "m", "of an anchor with a clear path")
-    obstacle_odds: float = constant(0.1, "", "prior odds of a longer path, per that much length; chosen")
+    obstacle_odds: float = constant(0.15, "", "prior odds of a longer path, per that much length; chosen")
     most_obstacle: float = constant(0.3, "", "probability of one, as other anchors could explain it too")
     least_information: float = constant(0.02, "", "keeps the dilution finite in the anchors' plane")
     bunched_gap: float = constant(0.2, "of the mean gap", "rounds closer than this came out of a buffer")

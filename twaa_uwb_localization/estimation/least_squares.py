@@ -188,7 +188,11 @@ def _linearise(rows: Rows[Range], at: Estimate, free_yaw: bool, estimator: Estim
     system, config = estimator.system, estimator.config
     _clear(system)
     cost, farthest = 0.0, 1.0
-    for i, sigma in ((4, common_sigma(rows[0], config) * rows[0].coarseness), (5, scale_sigma(rows, config))):
+    offset = max(common_sigma(rows[0], config), estimator.tracks * config.stale_offset)
+    for i, sigma in (
+        (4, offset * rows[0].coarseness),
+        (5, scale_sigma(rows, config)),
+    ):
         system[i, i], system[i, SOLUTION] = sigma**-2.0, -at[i] / sigma**2
         cost += (at[i] / sigma) ** 2
     for row in rows:

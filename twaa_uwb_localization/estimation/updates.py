@@ -92,7 +92,7 @@ def take_position(estimator: Estimator, sample: Sample) -> None:
                 expected |= bank.motion == RADIO and worst < config.gate
                 # It vouches for the reported estimate only if that now agrees with it.
                 left = position.compare(hypothesis, sample, axes, lag, body, config)[0]
-                shown = left < 2 * config.two_sided_limit
+                shown = left < position.AGREES
     interval, estimator.placed_at = min(sample.time - estimator.placed_at, config.longest_coast), sample.time
     _compare(estimator, sample.time, interval)
     estimator.placed_until = sample.time + config.round_timeout + interval if shown else -math.inf

@@ -103,7 +103,7 @@ class _Search:
         spare = (self._spare - np.isnan(mistake.offset)) * visited
         certain = bool(clear and (gross or (misfit < GOOD and spare >= EVIDENCE)))
         if mistake.offset:
-            certain &= bool(gross or np.isnan(self._fixes[:, 0]).mean() > 0.5)  # or the solver has learned it
+            certain &= bool(gross or np.isnan(self._fixes[:, 0]).mean() > 0.5)  # else it was learned
             return (
                 Cause(f"all ranges are about {long_or_short(offset)}: {mistake.words}", True)
                 if certain

@@ -14,6 +14,7 @@ SHARE_START = 100.0  # ranges: the weight of the first guess at the blocked shar
 SHARE_RATE = 0.002  # how far one range moves that share later on
 MOST_BLOCKED_SHARE = 0.6  # or no link would ever count as clear
 COARSE_TIME = 1.5  # s: before the noise level says what kind of radio it is
+COARSE_COUNT = 15.0  # ranges: likewise
 
 
 @inner
@@ -52,5 +53,7 @@ def learn_blocked_share(estimator: Estimator, verdict: nlos.Verdict) -> None:
 def coarseness(estimator: Estimator) -> float:
     """A radio that is noisier than UWB has larger errors of every kind. The first level is a mere guess."""
     config = estimator.config
-    known = min(max(estimator.listened / COARSE_TIME - 1, 0.0), 1.0)
+    known = min(
+        max(min(estimator.listened / COARSE_TIME, estimator.noise_count / COARSE_COUNT) - 1, 0.0), 1.0
+    )
     return max(math.sqrt(estimator.noise_level) / config.usual_noise, 1.0) ** known

@@ -76,7 +76,7 @@ def _offsets_could_mirror(
     nearer = plus(position, plane.normal, -math.copysign(MIRROR_MARGIN, mirror.side(position, plane)))
     ruled_out = not mirror.is_possible(mirror.reflected(nearer, plane), estimator.body)
     monitor.side_known = estimator.tracks and away and (monitor.side_known or (ruled_out and not possible))
-    if plane.thickness > config.flat or monitor.side_known or not (away and possible):
+    if plane.thickness > config.flat_layout or monitor.side_known or not (away and possible):
         return False
     distance = 0.0
     for row in rows:

@@ -38,8 +38,7 @@ def update(
     """Correct the state, and each path's probability of being blocked. `share` is that of any path."""
     difference, link, blocked = row.reference >= 0, row.tag % MOST_LINKS, hypothesis.blocked
     own, other = row.paths[0].slot, row.paths[1].slot if difference else -1
-    speed = unit(block(hypothesis, VELOCITY))[1]
-    kept = memory(row.interval, speed, config)
+    kept = memory(row.interval, unit(block(hypothesis, VELOCITY))[1], config)
     first = share + kept * (blocked[own, link] - share) * (own >= 0)
     second = share * difference + kept * (blocked[other, link] - share) * (other >= 0)
     if difference:  # where both paths are blocked, either may be the longer
@@ -48,8 +47,7 @@ def update(
         long, short, shared = first * (1 - config.short_share), first * config.short_share, 1.0
     lasting = kept * max(first, second)
     repeats = (1 + lasting) / max(1 - lasting, 1e-6)
-    before = 0.0 if difference or own < 0 else lasting * hypothesis.excess[own, link]
-    held = before * (speed < config.standing_speed)  # only a body that stands keeps the same excess
+    held = 0.0 if difference or own < 0 else lasting * hypothesis.excess[own, link]
     priors = long, short, config.nonsense_share
     verdict = judge(residual, variance, usual_excess(row, config), priors, repeats, held)
 
@@ -59,7 +57,7 @@ def update(
     hypothesis.excuse = DIFFERENCE_EXCUSE * (verdict.long + verdict.short) if difference else verdict.long
     if own >= 0:
         blocked[own, link] = verdict.long + first * verdict.nonsense + shared * verdict.short
-        hypothesis.excess[own, link] = before + (1 - lasting) * residual
+        hypothesis.excess[own, link] = held + (1 - lasting) * residual
     if other >= 0:
         blocked[other, link] = verdict.short + second * (verdict.nonsense + verdict.long / (2 - second))
     return verdict

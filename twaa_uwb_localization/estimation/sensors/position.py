@@ -7,6 +7,7 @@ from twaa_uwb_localization.estimation.filter.state import DELAY, POSITION, VELOC
 from twaa_uwb_localization.estimation.rows import Sample
 
 REMEMBERED = 10.0  # s over which the share of rejected positions is taken
+AGREES = 3.6  # sigma: an estimate further from a position gets no support from it
 ANY_HEIGHT = 3.0  # m: the sigma of a height that nothing has shown
 
 

@@ -10,6 +10,7 @@ from twaa_uwb_localization.estimation.filter.state import (
     BY_ELEVATION,
     HEADINGS,
     HEIGHT,
+    INERTIAL,
     MOVING,
     POSITION,
     RADIO,
@@ -55,10 +56,15 @@ def evidence(hypothesis: Hypothesis, other: Hypothesis, span: float, config: Con
 @inner
 def weigh(estimator: Estimator, bank: Bank, informative: bool, step: float) -> float:
     """Take in the round's evidence. Returns by how much the best hypothesis has beaten the leader."""
-    body, config, gained = estimator.body, estimator.config, -math.inf
+    body, config, gained, least = estimator.body, estimator.config, -math.inf, -math.inf
+    if bank.motion == INERTIAL:  # an IMU shows its heading slowly, so a sudden preference is multipath
+        for hypothesis in bank.hypotheses[: bank.count]:
+            least = max(least, hypothesis.evidence - config.heading_rate * step / TEMPER)
     for hypothesis in bank.hypotheses[: bank.count]:
         gained = max(gained, hypothesis.log_weight + hypothesis.evidence)
-        found = hypothesis.evidence - 2 * _keep_within(hypothesis, HEIGHT, body.low[2], body.high[2])
+        found = max(hypothesis.evidence, least) - 2 * _keep_within(
+            hypothesis, HEIGHT, body.low[2], body.high[2]
+        )
         _keep_within(hypothesis, BY_DISTANCE, 0.0, math.inf)  # strong signals never read long
         hypothesis.log_weight += TEMPER * informative * found
         hypothesis.evidence = 0.0
@@ -124,7 +130,7 @@ def prune(bank: Bank, plane: mirror.Plane, memory: float, body: Rig, config: Con
     """
     here = block(leader(bank), POSITION)
     flat, possible = (
-        plane.thickness < config.flat,
+        plane.thickness < config.flat_layout,
         mirror.is_possible(mirror.reflected(here, plane), body),
     )
     settled, had_image, other_side = MIRROR_ODDS - 1, bank.has_image, -math.inf

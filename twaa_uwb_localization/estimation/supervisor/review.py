@@ -47,7 +47,7 @@ def _review(estimator: Estimator, bank: Bank, rows: Rows[Range], step: float, si
         hypothesis.fresh = False
         adaptation.adapt(hypothesis, bank.motion, step, estimator.cycle, config)
     here, nearness = block(leader(bank), POSITION), 0.0
-    if plane.thickness < config.flat:
+    if plane.thickness < config.flat_layout:
         blur = mirror.blur(rows, plane, here, estimator.bias_scale, config)
         nearness = math.exp(-((mirror.side(here, plane) / (2 * blur)) ** 2) / 2)
     hypotheses.prune(bank, plane, math.exp(-nearness * step / MIRROR_MEMORY), body, config)
