@@ -2,6 +2,7 @@
 
 import logging
 from argparse import ArgumentParser
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from twaa_uwb_localization.estimation.config import Config
 from twaa_uwb_localization.evaluation.table import Table, degrees, percent
 from twaa_uwb_localization.geometry import wrapped
 from twaa_uwb_localization.pipeline import locate_all
-from twaa_uwb_localization.records import Fixes, Run
+from twaa_uwb_localization.records import Fixes, FixStatus, Run
 from twaa_uwb_localization.transforms import poses_at, yaw_of
 
 YAW_SETTLING = 30.0  # s that are not scored
@@ -108,7 +109,7 @@ def yaw_rmse(trial: Trial, fixes: Fixes) -> float:
 
 
 def measure(folder: Path) -> None:
-    all_trials, rows, leads, gains = trials(folder), [], {}, []
+    all_trials, rows, leads, gains = trials(folder), [], [], []
     peers = peer_scores(all_trials)
     calibrated = [
         (replace(trial, group="IMU, model"), calibrate([load(folder, OTHER_RUN[trial.name])]).network)
@@ -119,46 +120,46 @@ def measure(folder: Path) -> None:
         fixes, peer = trial.locate(model), peers[trial.group.removesuffix(", model"), trial.name]
         ours, scored = trial.rmse(fixes.time, fixes.position), trial.scored(fixes.time)
         error = errors(trial.run, fixes.time, fixes.position)[scored]
-        smoothed, unlearned = trial.score(model, smooth=True), trial.score(model, learn_offsets=False)
-        leads.setdefault(trial.group, []).append(peer / ours)
-        gains += [ours / smoothed] if trial.group in ("odometry", "IMU", "TDoA, IMU") else []
+        worst, smoothed = (
+            np.nanmax(np.linalg.norm(error[:, : trial.axes], axis=1)),
+            trial.score(model, smooth=True),
+        )
+        leads.append((trial, peer / ours))
+        gains.append((trial, ours / smoothed))
         rows.append(
             [
                 trial.group,
                 trial.name,
                 *(f"{100 * value:.1f}" for value in (peer, ours)),
                 f"{peer / ours:.2f}x",
-                *(f"{100 * value:.1f}" for value in (smoothed, unlearned, rmse(error[:, 2:]))),
+                f"{100 * worst:.0f}",
+                f"{100 * smoothed:.1f}",
                 percent(coverage(error, sigmas(fixes)[scored])[: trial.axes].min()),
+                percent(np.mean(fixes.status == FixStatus.INCONSISTENT)),
                 degrees(yaw_rmse(trial, fixes)),
             ]
         )
-    header = [
-        "given",
-        "run",
-        "peer",
-        "ours",
-        "lead",
-        "smoothed",
-        "no learning",
-        "height",
-        "worst axis inside",
-        "yaw",
-    ]
-    print("RMSE in cm", Table(header, rows), "", sep="\n")
-    print_leads("given", leads | {"smoothing, over our tracker": gains})
+    header = ["given", "run", "peer", "ours", "lead", "worst", "smoothed", "inside", "inconsistent", "yaw"]
+    print("In cm", Table(header, rows, labels=2), "", sep="\n")
+    print_leads("over the peer", leads)
+    print_leads("smoothed, over our tracker", gains)
 
 
 def measure_halves(folder: Path) -> None:
-    halves = [half for trial in trials(folder) for half in trial.halves()]
-    peers, leads = peer_scores(halves), {}
-    for half in halves:
-        leads.setdefault(half.group, []).append(peers[half.group, half.name] / half.score())
-    print_leads("started midway", leads)
+    halves = [half for trial in trials(folder) for half in trial.halves()[1::2]]
+    peers = peer_scores(halves)
+    print_leads("started midway", [(half, peers[half.group, half.name] / half.score()) for half in halves])
 
 
-def print_leads(title: str, leads: dict[str, list[float]]) -> None:
-    rows = [[name, f"{geometric_mean(ratios):.2f}x", f"{min(ratios):.2f}x"] for name, ratios in leads.items()]
+def print_leads(title: str, leads: list[tuple[Trial, float]]) -> None:
+    """Each data set counts once, however many runs it has."""
+    ratios, rows = defaultdict(lambda: defaultdict(list)), []
+    for trial, lead in leads:
+        ratios[trial.group][data_set(trial.name)].append(lead)
+    for group, by_set in ratios.items():
+        means = {name: geometric_mean(each) for name, each in by_set.items()}
+        least = min(means, key=means.get)
+        rows.append([group, f"{geometric_mean(list(means.values())):.2f}x", f"{means[least]:.2f}x ({least})"])
     print(Table([title, "lead", "least"], rows), end="\n\n")
 
 

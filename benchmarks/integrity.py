@@ -1,4 +1,4 @@
-"""Faults put into every public run: how often is a fix misleading, and is the culprit named?
+"""Faults put into the public runs of ten data sets: how often is a fix misleading, and is the culprit named?
 
 uv run python benchmarks/integrity.py FOLDER
 """
@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from recordings import coverage, errors, load, sigmas
+from recordings import coverage, data_set, errors, load, sigmas
 from scipy.linalg import orthogonal_procrustes
 
 from twaa_uwb_localization.correction.settings import LocateSettings
@@ -23,6 +23,7 @@ from twaa_uwb_localization.pipeline import Pipeline
 from twaa_uwb_localization.records import FixStatus, Run
 from twaa_uwb_localization.site import Beacon
 
+SETS = ("hanyang", "inrol", "isas", "labyrinth", "lias", "plaza", "rcv", "starloc", "tiers", "util")
 TYPO = 1.5  # m
 MIRRORING = 0.2  # of the layout's radius: a swapped layout this near to a copy of the true one
 
@@ -135,7 +136,8 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=4, help="of each fault in each run")
     parser.add_argument("--seed", type=int, default=1, help="for choosing the faults")
     args = parser.parse_args()
-    runs = {path.name: load(args.folder, path.name) for path in sorted((args.folder / "uwb").iterdir())}
+    names = [path.name for path in sorted((args.folder / "uwb").iterdir()) if data_set(path.name) in SETS]
+    runs = {name: load(args.folder, name) for name in names}
     for method in ("tracker", "ls"):
         print(f"## {method}\n")
         clean_table(runs, LocateSettings(method=method))

@@ -3,11 +3,14 @@
 The bounds are about half above what the runs give. They catch a jump; they do not prove accuracy.
 """
 
+import constants
 import fusion
 import numpy as np
 import pytest
 import stress
 from recordings import data_set, errors
+
+from twaa_uwb_localization.estimation.config import Config
 
 WORST = {  # m, by run or by data set
     "cmu-cic0": 4.5,
@@ -57,3 +60,8 @@ def test_bursts_and_true_jumps_in_real_ranges(trials):
         assert worst < 1.3 and far < 0.03 and inconsistent < 0.15, trial.name
         length, seconds = stress.jump(trial)
         assert length > 1.5 and seconds < 3, trial.name
+
+
+def test_the_benchmark_of_unfitted_constants_unfits_them_all():
+    fitted = {name for name, spec in Config.specs().items() if "fitted" in spec.help}
+    assert len(fitted) > 30 and fitted <= set(constants.UNFITTED)

@@ -43,7 +43,7 @@ class Config(SolverSettings):
 
     # White noise and outliers.
     difference_noise: float = constant(0.064, "m", "least noise of each of a difference's paths; fitted")
-    start_noise: float = constant(0.14, "m", "that a kit may have, until its ranges show otherwise")
+    start_noise: float = constant(0.14, "m", "that a kit may have, until its ranges show otherwise; fitted")
     level_rate: float = constant(0.02, "", "how far one range moves the noise that all links share")
     level_start: float = constant(6.0, "ranges", "at first that level moves like a running mean")
     noise_rate: float = constant(0.18, "", "how far one range moves its own link's noise; fitted")
@@ -56,11 +56,13 @@ class Config(SolverSettings):
     # Blocked paths.
     excess: float = constant(0.15, "m", "the median of what a blocked path adds, nearby; fitted")
     blocked_time: float = constant(30.0, "s", "how long a standing body's link stays as it is; fitted")
-    blocked_reach: float = constant(1.4, "m", "and how far a moving one's does")
+    blocked_reach: float = constant(1.4, "m", "and how far a moving one's does; fitted")
     blocked_share: float = constant(0.15, "", "of the links, until that is learned")
     nonsense_share: float = constant(0.01, "", "of the readings")
     least_blocked: float = constant(0.12, "", "a clear room may yet fill with people; fitted")
-    short_share: float = constant(0.08, "", "of lasting errors are short, as where an anchor is misplaced")
+    short_share: float = constant(
+        0.08, "", "of lasting errors are short, as where an anchor is misplaced; fitted"
+    )
 
     # Motion with no sensor.
     climb_noise: float = constant(0.12, "m/s²/√Hz", "most bodies keep their height; fitted")
