@@ -66,7 +66,7 @@ def test_a_table_is_read_by_the_general_rules(text, choices, rest):
         ("time,x,y,z\n1,,,\n", "holds no positions"),
         (WALK + WALK.replace(",2,", ",7,"), "time starts again"),
         ("time,x,y\n" + "1700000000,1,2\n1700000001,1,2\n" * 5, "rounded to whole seconds"),
-        ("time,body,x,y\n1,a,1,2\n1,b,1,2\n", "no body 'T0', only a"),
+        ("time,id,x,y\n" + "".join(f"{t},a,1,2\n{t},b,5,2\n" for t in STEPS), "body=id"),
     ],
 )
 def test_a_doubt_is_named(text, message):
@@ -97,6 +97,30 @@ def test_they_may_come_before_the_ranges_but_another_clock_is_named(folder, capl
     assert not read_run(folder, external="none").external
     read_run(folder, external="late.csv")
     assert "late.csv is on another clock" in caplog.text
+    save({"zone.csv": f"time,x,y\n{read_run(folder).ranges.time[0] + 3600},1,2\n"})
+    read_run(folder, external="zone.csv")
+    assert "zone.csv is on another clock" in caplog.text
+
+
+@pytest.mark.parametrize("column", ["body", "tag", "Tag ID"])
+def test_each_body_gets_its_own_rows(column, caplog):
+    def places(path="two.csv", external="two.csv", bodies=None):
+        save({"site.yaml": f"bodies: {bodies}"})
+        run = read_run(path, external=external, site="site.yaml" if bodies else None)
+        return {body: log.position[:, 0].tolist() for body, log in run.external.items()}
+
+    text = f"time,{column},x,y,z,yaw\n1,T0,1,0,0,0\n1,T1,5,0,0,0\n2,T0,2,0,0,0\n2,T1,6,0,0,0\n"
+    save({"two.csv": text, "run/external.csv": text})
+    assert places() == places("run", None) == {"T0": [1, 2], "T1": [5, 6]}
+    assert places(external="T1=two.csv") == {"T1": [5, 6]} and not caplog.text
+    assert places(bodies="{cart: {tags: {T1: }}}") == {"cart": [5, 6]}
+    assert "no body or tag 'T0'" in caplog.text
+    for bodies, message in (("{cart: }", "no body or tag"), ("{cart: {tags: {T0: , T1: }}}", "all on cart")):
+        with pytest.raises(InputError, match=message):
+            places(bodies=bodies)
+    assert read_run("run", truth="T1=two.csv").truth["T1"].position[:, 0].tolist() == [5, 6]
+    with pytest.raises(InputError, match="poses of T0, T1"):
+        read_run("run", odometry="T1=two.csv")
 
 
 @pytest.mark.parametrize(

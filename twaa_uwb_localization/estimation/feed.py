@@ -1,7 +1,8 @@
 """A recorded run as the rows and samples that the nodes would have seen, one body and chunk at a time."""
 
 import logging
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import pairwise
@@ -32,7 +33,7 @@ log = logging.getLogger(__name__)
 
 
 def check_ids(run: Run) -> None:
-    """Name the ids that the site lacks. Their ranges are skipped, unless nothing else is left."""
+    """Name the ids that the site lacks. Their ranges are skipped, unless nothing else is left or right."""
     logs = _logs(run)
     for kind, found, known in (
         ("tag", [name for each in logs for name in each.tags], run.site.body_of_tag()),
@@ -40,10 +41,27 @@ def check_ids(run: Run) -> None:
     ):
         unknown = [repr(name) for name in found if name not in known]
         problem = f"the site has no {kind} {listed(unknown)}; it has {listed([*map(repr, known)]) or 'none'}"
-        if len(unknown) == len(found):
+        first = _other_first_number(found, known)
+        if first is not None:
+            problem += (
+                f". The ids look numbered from {first} where the site's start at {1 - first}: "
+                "renumber one or the other"
+            )
+        if len(unknown) == len(found) or (first is not None and kind == "anchor"):
             raise InputError(problem if unknown else "there are no ranges")
         if unknown:
             log.warning("skipping ranges: %s", problem)
+
+
+def _other_first_number(found: Iterable[str], known: Iterable[str]) -> int | None:
+    """0 or 1, if the ids are just the known ones, but counted from that and not from the other."""
+    parts = [[re.fullmatch(r"(.*?)([0-9]+)", name) for name in names] for names in (found, known)]
+    if not all(each and all(each) for each in parts):
+        return None
+    theirs, ours = ({(part[1], int(part[2])) for part in each if part} for each in parts)
+    first = min(number for _, number in theirs)
+    is_shifted = first <= 1 and {(stem, number + 1 - 2 * first) for stem, number in theirs} == ours
+    return first if is_shifted else None
 
 
 def checked(run: Run, method: str) -> Run:

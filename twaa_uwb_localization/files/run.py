@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from twaa_uwb_localization.errors import InputError
+from twaa_uwb_localization.errors import InputError, listed
 from twaa_uwb_localization.files.fields.layout import Layout, parse_fields
 from twaa_uwb_localization.files.logs.bearings import read_bearings
-from twaa_uwb_localization.files.logs.external import read_external, write_external
+from twaa_uwb_localization.files.logs.external import external_owners, read_external, write_external
 from twaa_uwb_localization.files.logs.imu import read_imu, write_imu
 from twaa_uwb_localization.files.logs.positions import read_truth
 from twaa_uwb_localization.files.logs.ranges import no_ranges, read_ranges, write_ranges
@@ -48,7 +48,7 @@ _FOLDER_FILES = (
     "frames.npz",
     *(f"{kind}*{suffix}" for kind, suffixes in _PER_BODY.items() for suffix in suffixes),
 )
-_OTHER_CLOCK = 3600.0  # s between the ranges and external positions, which may come before or after them
+_OTHER_CLOCK = 120.0  # s between the ranges and external positions, which may come before or after them
 _BAG_FILES = ("metadata.yaml", "*.mcap", "*.db3", "*.zstd")
 
 _log = logging.getLogger(__name__)
@@ -132,7 +132,8 @@ def _read_measurements(path: Path, sources: Sources) -> Recording:
         sources.refuse(
             "describes ranges, and none are read: see --pose-fields", "fields", "range_unit", "device"
         )
-        site = site.with_bodies(filter(None, [*_external_bodies(path), *(body for body, _ in external)]))
+        named = [*_external_bodies(path), *(body for body, _ in external)]
+        site = site.with_bodies([*filter(None, named), *_shared_external(path, sources)[1]])
     elif sources.device:
         sources.refuse("has no use with --device, whose format is known", "fields", "range_unit")
         ranges = terminal.read_device_log(path, sources.device, site, sources.log_rate, layout.time_unit)
@@ -161,7 +162,7 @@ def _add_files(run: Recording, path: Path, sources: Sources, outputs: bool) -> R
     for kind, named in reversed(files.items()):  # with no ranges, the external positions set the clock
         fields = parse_fields((sources.imu_fields if kind == "imu" else sources.pose_fields) or "")
         own = replace(layout, fields=fields)
-        parts[kind] = {body: _read_part(kind, file, body, own) for body, file in named.items()}
+        parts[kind] = {body: _read_part(kind, file, body, run.site, own) for body, file in named.items()}
         if not layout.span and (logs := [*run.external.values(), *parts["external"].values()]):
             layout = replace(
                 layout, span=(min(log.time[0] for log in logs), max(log.time[-1] for log in logs))
@@ -185,12 +186,14 @@ def _add_files(run: Recording, path: Path, sources: Sources, outputs: bool) -> R
     )
 
 
-def _read_part(kind: str, file: Path, body: str, layout: Layout) -> ImuLog | PositionLog | Trajectory:
+def _read_part(
+    kind: str, file: Path, body: str, site: Site, layout: Layout
+) -> ImuLog | PositionLog | Trajectory:
     part: ImuLog | PositionLog | Trajectory
     if kind == "truth":
         part = read_truth(file, body, layout)
     elif kind == "external":
-        part = read_external(file, body, layout)
+        part = read_external(file, body, layout, site.bodies[body].tags)
     else:
         part = read_imu(file, layout) if kind == "imu" else read_tum(file, layout)
     slack = _OTHER_CLOCK * (kind == "external")
@@ -202,6 +205,8 @@ def _read_part(kind: str, file: Path, body: str, layout: Layout) -> ImuLog | Pos
 
 def _body_files(kind: str, run: Run, path: Path, sources: Sources) -> dict[str, Path]:
     bodies, suffixes = list(run.site.bodies), _PER_BODY[kind]
+    if kind == "external" and (shared := _external_by_rows(run.site, path, sources)):
+        return shared
     chosen = by_body(getattr(sources, kind), bodies, f"--{kind}")
     if path.is_dir() and not is_bag(path):
         names = {file.name for file in path.iterdir()}
@@ -219,6 +224,28 @@ def _body_files(kind: str, run: Run, path: Path, sources: Sources) -> dict[str, 
             found = {moving.pop(): file}
         chosen = {**found, **chosen}
     return {body: file for body, source in chosen.items() if (file := _file(source, path))}
+
+
+def _shared_external(path: Path, sources: Sources) -> tuple[Path, tuple[str, ...]]:
+    """The file of external positions that is given to no body, and those that its rows name."""
+    file, given = None, named_sources(sources.external)
+    if len(given) == 1 and not given[0][0]:
+        file = _file(given[0][1], path)
+    elif not (sources.external or is_bag(path) or any(_external_bodies(path))):
+        file = _within(path, ["external.csv"])
+    layout = Layout(parse_fields(sources.pose_fields or ""))
+    return (file, external_owners(file, layout)) if file else (path, ())
+
+
+def _external_by_rows(site: Site, path: Path, sources: Sources) -> dict[str, Path]:
+    file, names = _shared_external(path, sources)
+    owner = site.body_of_tag() | {body: body for body in site.bodies}
+    if unknown := [repr(name) for name in names if name not in owner]:
+        problem = f"the run has no body or tag {listed(unknown)}, only {listed(list(owner))}"
+        if len(unknown) == len(names):
+            raise InputError(f"{file}: {problem}")
+        _log.warning("skipping rows of %s: %s", file, problem)
+    return {owner[name]: file for name in names if name in owner}
 
 
 def _external_bodies(folder: Path) -> list[str]:

@@ -11,7 +11,7 @@ import numpy as np
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.files.fields.layout import Layout
 from twaa_uwb_localization.files.logs.tum import pose_layout, read_tum, write_poses
-from twaa_uwb_localization.files.tables.columns import TEXT, has_columns, read_table
+from twaa_uwb_localization.files.tables.columns import OWNERS, TEXT, has_columns, read_table
 from twaa_uwb_localization.files.tables.text import name_to_cell
 from twaa_uwb_localization.files.tables.writing import name_cells, write_rows, writing_table
 from twaa_uwb_localization.records import Fixes, FixStatus, Trajectory
@@ -68,12 +68,12 @@ def write_positions(path: Path, fixes: Iterable[Fixes]) -> None:
 
 
 def read_positions(path: Path, layout: Layout | None = None) -> dict[str, Fixes]:
-    """The fixes of each body. A .tum, or a CSV with no body column, holds one body named ""."""
+    """The fixes of each body. A .tum, or a CSV that tells none apart, holds one body named ""."""
     if Path(path).suffix.lower() == ".tum":
         return {"": fixes_from_poses("", read_tum(path, layout, positions_suffice=True))}
     if has_columns(path, COLUMNS):  # ours, whatever is said of the files beside it
         layout = None
-    table = read_table(path, _UNITS, ("time", *_AXES), pose_layout(path, layout), POSE_ADVICE)
+    table = read_table(path, _UNITS | OWNERS, ("time", *_AXES), pose_layout(path, layout), POSE_ADVICE)
     time = table.numbers["time"]
     if not len(time):
         raise InputError(f"{path} holds no positions")
@@ -83,7 +83,7 @@ def read_positions(path: Path, layout: Layout | None = None) -> dict[str, Fixes]
     covariance[:, range(3), range(3)] = np.column_stack([column[name] for name in _SIGMAS]) ** 2
     status = table.choices("status", _STATUSES | {"": FixStatus.OK}, path)
     status = np.where(np.isfinite(position).all(axis=1), status, FixStatus.NO_FIX)
-    bodies = table.texts.get("body")
+    bodies = table.owners or table.texts.get("body")
     codes = bodies.codes() if bodies else np.zeros(len(time), int)
     groups = np.split(np.lexsort((time, codes)), np.cumsum(np.bincount(codes))[:-1])
     columns: tuple[Any, ...] = (time, position, covariance, column["yaw"], column["sigma_yaw"], status)

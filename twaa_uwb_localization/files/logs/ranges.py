@@ -16,7 +16,7 @@ from twaa_uwb_localization.files.fields.messages import POWERS
 from twaa_uwb_localization.files.fields.names import NameColumn
 from twaa_uwb_localization.files.fields.times import steps_back
 from twaa_uwb_localization.files.tables.columns import TEXT, Columns, read_table
-from twaa_uwb_localization.files.tables.header import RANGE_TO, find_header
+from twaa_uwb_localization.files.tables.header import RANGE_TO, Header, find_header
 from twaa_uwb_localization.files.tables.writing import name_cells, write_rows, writing_table
 from twaa_uwb_localization.records import Floats, Ints, RangeLog, TdoaLog
 from twaa_uwb_localization.site import Site
@@ -129,19 +129,35 @@ def _anchor_columns(path: Path, site: Site, layout: Layout) -> list[str]:
     header = find_header(path, ["time", *(RANGE_TO + name for name in site.anchors)], layout.fields)
     if site.anchors:
         own = [name for name in site.anchors if header.places(RANGE_TO + name)]
-        is_shifted = (
-            "0" not in site.anchors and header.places(RANGE_TO + "0") and len(own) < len(site.anchors)
-        )
-        if is_shifted and any(map(str.isdigit, own)):
-            raise InputError(
-                f"{path} numbers its columns from 0, and the site has no anchor 0: name each one's column, "
-                f"as in --fields {next(iter(site.anchors))}={header.cells[header.places(RANGE_TO + '0')[0]]}"
-            )
+        ids = {place for name in own for place in header.places(RANGE_TO + name)}
+        rest = (cell for place, cell in enumerate(header.cells) if place not in ids)
+        if header.lacks(["time"]) and any(re.match(r"\W*\d", cell) for cell in rest):
+            return []  # a row of data, which names its anchor
+        if 0 < len(own) < len(site.anchors):
+            _check_numbering(path, header, list(site.anchors), own)
         return own
-    taken = {place for name in _UNITS for place in header.places(name)}
+    taken = {place for name in (*_UNITS, "unit", "units", "time_unit") for place in header.places(name)}
     others = [cell for place, cell in enumerate(header.cells) if place not in taken and cell.strip()]
     is_wide = header.places("time") and len(header.lacks(("anchor", "range"))) == 2 and len(others) > 2
     return [_STATED_UNIT.sub("", cell).strip() for cell in others] if is_wide else []
+
+
+def _check_numbering(path: Path, header: Header, anchors: list[str], own: list[str]) -> None:
+    """Columns numbered one off the site's ids would each be read as a neighbour's."""
+    if "0" not in anchors and header.places(RANGE_TO + "0") and any(map(str.isdigit, own)):
+        raise InputError(
+            f"{path} numbers its columns from 0, and the site has no anchor 0: name each one's column, "
+            f"as in --fields {anchors[0]}={header.cells[header.places(RANGE_TO + '0')[0]]}"
+        )
+    parts = [match for name in anchors if (match := re.fullmatch(r"(.*?)([0-9]+)", name))]
+    if len(parts) == len(anchors) and (first := min(int(part[2]) for part in parts)) <= 1:
+        theirs = [f"{RANGE_TO}{part[1]}{int(part[2]) + 1 - 2 * first:0{len(part[2])}}" for part in parts]
+        if not header.lacks(theirs):
+            raise InputError(
+                f"{path} numbers its columns from {1 - first}, and the site's ids start at {first}: "
+                "name each one's column, "
+                f"as in --fields {anchors[0]}={header.cells[header.places(theirs[0])[0]]}"
+            )
 
 
 def _read_wide(path: Path, anchors: list[str], site: Site, layout: Layout) -> RangeLog:

@@ -8,9 +8,9 @@ from typing import TextIO
 
 import numpy as np
 
-from twaa_uwb_localization.errors import InputError
+from twaa_uwb_localization.errors import InputError, listed
 from twaa_uwb_localization.files.fields.layout import Layout
-from twaa_uwb_localization.files.tables.columns import read_columns
+from twaa_uwb_localization.files.tables.columns import OWNERS, read_columns
 from twaa_uwb_localization.files.tables.header import Header, find_header, first_lines
 from twaa_uwb_localization.files.tables.text import cells_of, without_comment
 from twaa_uwb_localization.files.tables.writing import write_rows, writing_table
@@ -18,7 +18,7 @@ from twaa_uwb_localization.records import Floats, Trajectory
 from twaa_uwb_localization.transforms import level_orientations, ordered_trajectory
 
 COLUMNS = ("time", "x", "y", "z", "qx", "qy", "qz", "qw")
-FIELDS = (*COLUMNS, "yaw", "body", "sigma")
+FIELDS = (*COLUMNS, "yaw", *OWNERS, "sigma")
 _UNITS = dict(zip(COLUMNS, ("s", "m", "m", "m", "", "", "", ""), strict=True))
 _FASTEST_TURN = 6.0  # rad/s
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?[.,]?\d(.*[^,])?|nan", re.IGNORECASE)
@@ -38,9 +38,10 @@ def read_tum(path: Path, layout: Layout | None = None, positions_suffice: bool =
             f"{path} holds positions only; each line must be {' '.join(COLUMNS)}, "
             "or its header must name them, as in time,x,y,yaw"
         )
-    numbers = read_columns(
-        path, header, _UNITS if has_quaternion else _UNITS | {"yaw": "rad"}, layout
-    ).numbers
+    table = read_columns(path, header, _UNITS | OWNERS | ({} if has_quaternion else {"yaw": "rad"}), layout)
+    if table.owners:
+        raise InputError(f"{path} holds poses of {listed(table.owners.names)}: give each a file of its own")
+    numbers = table.numbers
     time = numbers["time"]
     if "z" not in numbers and positions_suffice:  # an odometry's height does not matter
         _log.warning("%s has no z, so its heights are taken as 0", path)

@@ -16,15 +16,23 @@ from twaa_uwb_localization.files.tables.header import Header, find_header, is_he
 from twaa_uwb_localization.files.tables.numbers import Marks, NumberColumn
 from twaa_uwb_localization.files.tables.rows import data_blocks
 from twaa_uwb_localization.files.tables.text import cell_to_name
+from twaa_uwb_localization.files.tables.units import state_unit, unit_places
 from twaa_uwb_localization.records import Floats, Ints
 
 TEXT = "text"  # in place of a unit
+OWNERS = {"body": TEXT, "tag": TEXT}  # the columns that may say whose position a row is
 
 
 @dataclass(frozen=True)
 class Columns:
     numbers: dict[str, Floats]
     texts: dict[str, NameColumn]
+
+    @property
+    def owners(self) -> NameColumn | None:
+        """The column that tells several bodies apart."""
+        column = self.texts.get("body") or self.texts.get("tag")
+        return column if column and len(column.names) > 1 else None
 
     def choices(self, column: str, values: Mapping[str, int], source: Path) -> Ints:
         """A column of words, such as statuses, as their values. An empty or absent one is `values[""]`."""
@@ -77,7 +85,12 @@ def read_columns(path: Path, header: Header, units: Mapping[str, str], layout: L
     }
     parts, marks, first_time = {name: array("d") for name in columns}, Marks(header.separator), ""
     wanted = {places[name] for name in texts}, {places[name] for name in columns}
+    stating = unit_places(header, places, columns.values())
     for block in data_blocks(path, header):
+        if stating:
+            rows = block.read(set(stating.values()), set(), set())
+            for name, place in stating.items():
+                state_unit(columns[name], header.cells[place], rows[place].unique())
         rows = block.read(*wanted, set())
         if doubtful := _doubtful(rows, [(places[name], column) for name, column in columns.items()]):
             rows = block.read(*wanted, doubtful)
