@@ -108,6 +108,11 @@ def test_sound_runs_that_resemble_a_mistake_are_located(anchors, differences, pl
     assert "would fit" not in caplog.text and "antenna delay" not in caplog.text
 
 
+def test_an_offset_of_metres_is_not_taken_for_a_height():
+    with pytest.raises(InputError, match=r"about 3\.0 m long"):
+        located(walk(site_of(SPREAD), loops(30), 0.05, 3.0))
+
+
 def test_one_tag_without_an_antenna_delay_spoils_only_its_own_body(caplog):
     run = walked(SPREAD)
     site = replace(run.site, bodies=run.site.bodies | {"cart": Body({"T1": Mount()}, height=(0, 2))})

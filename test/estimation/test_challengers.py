@@ -10,6 +10,8 @@ from position_support import CEILING, SPREAD, located, loops, poses, sigmas, sit
 from recordings import keeping
 from scipy.spatial.transform import Rotation
 
+from twaa_uwb_localization.correction.calibration import calibrate
+from twaa_uwb_localization.correction.settings import CalibrationSettings
 from twaa_uwb_localization.records import FixStatus
 
 TIME = np.arange(100) / 10
@@ -77,3 +79,11 @@ def test_smoothing_keeps_a_sleeping_tag_in_its_room(seed):
     run = walk(site_of(CEILING, (0, 2)), poses(time, (3, 2.5, 1)), 0.1, seed=seed)
     fixes = located(run, smooth=True, rate=1)
     assert np.abs(fixes.position - (3, 2.5, 1))[:, :2].max() < 2.5
+
+
+def test_a_replaced_tags_offset_is_learned_in_spite_of_the_model():
+    site = site_of([(0, 0, 2.5), (6, 0, 0.3), (6, 5, 2.5), (0, 5, 0.3)], (0, 2))
+    model = calibrate([walk(site, loops(60), 0.03, 0.3)], CalibrationSettings(kind="offsets")).network
+    run = walk(site, loops(60, start=5), 0.03, 0.7, seed=1)
+    fixes = located(run, model)
+    assert np.abs(errors(run, fixes)[0])[200:].mean() < 0.06 and not stress.inconsistent(fixes)

@@ -57,7 +57,7 @@ def test_a_simulated_bag_gives_the_same_positions_live_and_offline(graph, tmp_pa
         graph.stop(node)
 
     live = {"doa_node": {}, "ranging_node": {"model": DEMO_MODEL}, "solver_node": {}}
-    fixes = replay(graph, bag, "wearer", live, rate=1, site=DEMO_SITE)
+    fixes = replay(graph, bag, "wearer", live, rate=0.5, site=DEMO_SITE)  # so that each pose is in time
     # While the first poses converge, it matters which of them has reached the ranging node.
     flags = ["--site", DEMO_SITE, "--model", DEMO_MODEL]
     assert rms_against_locate(graph, fixes, "wearer", tmp_path, bag, *flags, settling=2) < 0.01

@@ -20,7 +20,7 @@ class Config(SolverSettings):
     common_offset: float = constant(0.17, "m", "c: an uncalibrated antenna delay; fitted")
     anchor_offset: float = constant(0.036, "m", "o: how the delays of one make differ; fitted")
     calibrated_offset: float = constant(0.01, "m", "c and o, as a calibration holds on another day")
-    stale_offset: float = constant(0.14, "m", "c with a model, to the filter: a tag may have been replaced")
+    stale_offset: float = constant(0.14, "m", "c with a model, if a first fix shows more: a replaced tag")
     offset_drift: float = constant(0.0002, "m/√s", "delays follow the temperature; fitted")
     common_drift: float = constant(0.002, "m/√s", "of c, as a radio warms up")
     range_scale: float = constant(0.06, "", "s: an error in the anchors' layout, or in its timing; fitted")

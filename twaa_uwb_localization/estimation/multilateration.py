@@ -63,6 +63,8 @@ def solve(estimator: Estimator, rows: Rows[Range], fix: Fix) -> None:
         best, cost, image, image_cost = fit(rows, angle, free_yaw, estimator)
     if not estimator.tracks:
         monitor.note_offsets(estimator.monitor, best[4], best[5], config)
+    elif not estimator.started and abs(best[4]) > config.stale_offset:  # the model is not for this tag
+        body.common_sigma = max(body.common_sigma, config.stale_offset)
     eliminate(system, system.shape[1])
     # The residuals may show more noise than assumed, and a dropped range may have been the wrong one.
     scale = max(1.0, (misfit + 2 + config.outlier_cost * (offered - kept)) / (offered - 1))

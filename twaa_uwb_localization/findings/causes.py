@@ -44,6 +44,7 @@ class _Fit(NamedTuple):
     cost: float
     offset: float
     visited: int  # places a metre apart
+    apart: float  # m: of its positions from the solver's, where a missing one counts as far
 
 
 def fit_their_fixes(snapshots: Snapshots, places: Floats) -> bool:
@@ -83,7 +84,7 @@ class _Search:
         if as_given.misfit < SOUND and not vanish:
             return None
         best, *rest = sorted(self._fit(tried), key=lambda each: each.cost)
-        mistake, misfit, cost, offset, visited = best
+        mistake, misfit, cost, offset, visited, apart = best
         rivals = [as_given, *(each for each in rest if each.mistake.words != mistake.words)]
         if LEAD * cost >= min(each.cost for each in rivals) or (
             mistake.offset and abs(offset) < LEAST_OFFSET
@@ -103,13 +104,18 @@ class _Search:
         spare = (self._spare - np.isnan(mistake.offset)) * visited
         certain = bool(clear and (gross or (misfit < GOOD and spare >= EVIDENCE)))
         if mistake.offset:
-            certain &= bool(gross or np.isnan(self._fixes[:, 0]).mean() > 0.5)  # else it was learned
+            # A lesser one stops nothing if the solver has coped with it, or if it may be a scale.
+            certain = certain and (gross or (apart > abs(offset) / 2 and not self._is_scale(best)))
             return (
                 Cause(f"all ranges are about {long_or_short(offset)}: {mistake.words}", True)
                 if certain
                 else None
             )
         return Cause(mistake.words, certain) if clear or misfit < SOUND else None
+
+    def _is_scale(self, fit: _Fit) -> bool:
+        factor = 1 - fit.offset / np.mean(self._readings["value"], where=self._used)
+        return self._fit([mistakes.NONE._replace(factor=factor)])[0].misfit < LEAD * fit.misfit
 
     def _is_only_near(self, fit: _Fit) -> bool:
         """Whether a factor that is no unit's fits better still."""
@@ -149,7 +155,8 @@ class _Search:
             cost = self._cost(one, trials.values[i], fits.residual[i], path)
             offset = offsets[i] + fits.shared[i, shots.COMMON_OFFSET] + np.median(fits.residual[i][used])
             visited = len(np.unique(np.round(path[:, :2] - path[0, :2]), axis=0))
-            found.append(_Fit(one, misfit, cost, offset * bool(one.offset), visited))
+            apart = np.median(np.nan_to_num(np.linalg.norm(path - self._fixes, axis=1), nan=1e9))
+            found.append(_Fit(one, misfit, cost, offset * bool(one.offset), visited, float(apart)))
         return found
 
     def _cost(self, mistake: Mistake, values: Floats, residual: Floats, path: Floats) -> float:

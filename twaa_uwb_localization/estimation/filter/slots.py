@@ -60,7 +60,7 @@ def admit(estimator: Estimator, anchors: Rows[Anchor], rows: Rows[Range]) -> Non
 def _set_priors(estimator: Estimator, hypothesis: Hypothesis, row: Range) -> None:
     """They depend on what the correction knows of the devices, which the first range tells."""
     body, config = estimator.body, estimator.config
-    body.common_sigma = max(common_sigma(row, config), config.stale_offset)
+    body.common_sigma = body.common_sigma or common_sigma(row, config)
     body.anchor_sigma = anchor_sigma(row, config)
     for state in range(COMMON_OFFSET, body.first_slot):
         variance = config.learn_offsets if COMMON_OFFSET < state < body.first_bearing else 1.0
