@@ -11,6 +11,7 @@ import yaml
 ROOT = Path(__file__).parents[1]
 NAME = "twaa_uwb_localization"
 LAYERS = [
+    ["building"],
     ["learning", "estimation", "survey"],
     ["correction", "findings"],
     ["devices", "doa", "sim", "pipeline"],

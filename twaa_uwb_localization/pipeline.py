@@ -29,7 +29,7 @@ FEEDBACK = 0.04  # s: ranges within this are corrected from one pose, as a live 
 MOST_ROWS = 100_000_000  # of one body, at a given rate
 MOST_LINES = 20  # of findings and notices
 
-_COLUMNS = [item.name for item in fields(Fixes) if item.name != "body"]
+_COLUMNS = [item.name for item in fields(Fixes) if item.name not in ("body", "floor", "zone")]
 
 log = logging.getLogger(__name__)
 

@@ -158,6 +158,8 @@ class Fixes:
     status: Ints  # FixStatus
     orientation: Floats | None = None  # (n, 4): the full attitude, with a yaw of zero where that is unknown
     resets: Ints | None = None  # how often another estimate has taken over; a file does not say
+    floor: Names | None = None  # "" where unknown; None if the site has no floors
+    zone: Names | None = None  # likewise
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,11 @@
-"""The site: anchors, gateways and the bodies that move among them."""
+"""The site: anchors, gateways, the building, and the bodies that move in it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
 
 Vector = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]  # x, y, z, w
@@ -44,6 +48,41 @@ class Body:
         return self.reference or "odom"
 
 
+FREE, OCCUPIED, UNKNOWN = 0, 100, -1  # a map's cells, as in nav_msgs/OccupancyGrid
+
+
+@dataclass(frozen=True, eq=False)
+class Map:
+    """An occupancy grid, as Nav2's map server reads it."""
+
+    cells: NDArray[np.int8]  # by y, then x, from the lower left corner; FREE to OCCUPIED, or UNKNOWN
+    resolution: float  # m
+    origin: Vector  # x, y and yaw of that corner
+    path: Path | None = None  # of its YAML
+
+
+@dataclass(frozen=True)
+class Floor:
+    level: float  # the z of what people walk on
+    map: Map | None = None
+
+
+@dataclass(frozen=True)
+class Zone:
+    polygon: tuple[tuple[float, float], ...]
+    floor: str | None = None  # None: on all
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where the site's frame lies on the Earth, by WGS 84."""
+
+    latitude: float  # degrees
+    longitude: float
+    altitude: float = 0.0
+    yaw: float = 0.0  # rad, from east to the site's x
+
+
 @dataclass(frozen=True)
 class Site:
     anchors: dict[str, Beacon]
@@ -51,6 +90,10 @@ class Site:
     gateways: dict[str, Beacon] = field(default_factory=dict)
     frame: str = "map"
     height: tuple[float, float] | None = None  # of each body that states none
+    map: Map | None = None  # of a site that lists no floors
+    floors: dict[str, Floor] = field(default_factory=dict)  # lowest first
+    zones: dict[str, Zone] = field(default_factory=dict)
+    origin: Origin | None = None
 
     def __post_init__(self) -> None:
         if self.height:
@@ -58,6 +101,11 @@ class Site:
                 name: replace(one, height=one.height or self.height) for name, one in self.bodies.items()
             }
             object.__setattr__(self, "bodies", bodies)
+
+    @property
+    def storeys(self) -> list[Floor]:
+        """The floors, or the one that a site has if it lists none."""
+        return list(self.floors.values()) or [Floor(0.0, self.map)]
 
     def body_of_tag(self) -> dict[str, str]:
         return {tag: name for name, body in self.bodies.items() for tag in body.tags}

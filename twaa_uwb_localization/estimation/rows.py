@@ -88,6 +88,8 @@ class Fix:
     odometry_yaw: float
     status: int  # FixStatus
     resets: int  # how often another estimate has taken over
+    floor: int  # index among the site's floors; -1 for none
+    zone: int  # likewise; the solver leaves it to the pipeline
     end: int  # the round is the rows from the previous fix's end to here
 
 
@@ -99,6 +101,7 @@ _BLANK["orientation"], _BLANK["reference"], _BLANK["coarseness"] = (0.0, 0.0, 0.
 
 _NO_FIX = np.full(FIX.itemsize // 8, np.nan).view(FIX)
 _NO_FIX["status"] = _NO_FIX["resets"] = _NO_FIX["end"] = 0
+_NO_FIX["floor"] = _NO_FIX["zone"] = -1
 
 
 def blank_ranges(count: int) -> Records:
