@@ -163,7 +163,7 @@
     duration: 0.0
     # publish /clock, for nodes on simulated time
     publish_clock: false
-    # seed of the radios' own errors, which last between walks (0 to 2147483647)
+    # seed of what lasts between walks: radios, walls (0 to 2147483647)
     hardware_seed: 0
     # white noise of a range [m] (0 to 10)
     range_noise: 0.025
@@ -207,6 +207,12 @@
     wheel_noise: 0.002
     # share of the seconds in which wheels slip (0 to 1)
     wheel_slip: 0.0
+    # pieces tried on each square metre of a map; those that fit stay (0 to 2)
+    furniture: 0.15
+    # loss straight through a floor [dB] (0 to 200)
+    slab_loss: 16.0
+    # the floor on which the bodies start; by default the seed chooses
+    start_floor: ""
     # seed of the walk and of all noise (0 to 2147483647)
     seed: 0
     # the bodies that drive on wheels, such as robot,cart; the others walk
@@ -217,6 +223,8 @@
     range_rate: 20.0
     # use only this many, the nearest; 0 for all (0 to 10000)
     anchors_per_round: 0
+    # keep only this many of a round, the strongest; 0 for all (0 to 10000)
+    strongest: 0
     # measure time differences of arrival in place of two-way ranges
     tdoa: false
     # for TDoA, noise of an anchor's clock [m] (0 to 10)

@@ -8,8 +8,10 @@ from scipy.spatial.transform import Rotation
 
 from twaa_uwb_localization.records import Floats, Frames, RangeLog, TdoaLog, Trajectory
 from twaa_uwb_localization.sim.array import ArrayModel
+from twaa_uwb_localization.sim.building import Building
 from twaa_uwb_localization.sim.channel import Channel, Exchanges
 from twaa_uwb_localization.sim.imu import ImuModel
+from twaa_uwb_localization.sim.indoors import Indoors
 from twaa_uwb_localization.sim.odometry import OdometryModel
 from twaa_uwb_localization.sim.robot import Robot
 from twaa_uwb_localization.sim.seeds import stream
@@ -40,11 +42,13 @@ class Span:
 class SimulatedBody:
     """Each sensor has its own random stream, so that switching one off changes no other."""
 
-    def __init__(self, site: Site, name: str, settings: SimulationSettings) -> None:
-        self._site, self._name, self._settings = site, name, settings
+    def __init__(
+        self, site: Site, name: str, settings: SimulationSettings, building: Building | None
+    ) -> None:
+        self._site, self._name, self._settings, self._building = site, name, settings, building
         self._body = body = site.bodies[name]
         wheeled = name in settings.wheeled_bodies
-        path = (Robot if wheeled else Walker)(site, body, settings.speed, stream(settings.seed, "walk", name))
+        path = self._path(wheeled)
         self._poses = path.poses
         self.imu: ImuModel | None = None
         self.odometry: OdometryModel | None = None
@@ -137,17 +141,30 @@ class SimulatedBody:
             angle,
         )
 
+    def _path(self, wheeled: bool) -> Indoors | Robot | Walker:
+        site, settings, rng = self._site, self._settings, stream(self._settings.seed, "walk", self._name)
+        if not self._building:
+            return (Robot if wheeled else Walker)(site, self._body, settings.speed, rng)
+        start = {name: place for place, name in enumerate(site.floors)}.get(settings.start_floor)
+        return Indoors(
+            self._building.routes.trips(rng, start, wheeled), self._body, settings.speed, wheeled, rng
+        )
+
     def _rounds(self, tag: str, span: Span, rate: float) -> tuple[Floats, Exchanges]:
         """All exchanges are drawn and some then dropped, so that the rest stay as they were."""
         settings = self._settings
         time = span.stamps(rate, phase=self._all_tags.index(tag) / len(self._all_tags))  # tags take turns
         place, sight = self._sight(self._body.tags[tag], time, self._anchors)
-        measured = self._channels[tag].measure(time, place, sight, self._range_noise)
+        walls = self._building.obstruction(place) if self._building else None
+        measured = self._channels[tag].measure(time, place, sight, self._range_noise, walls)
         on_air = time % settings.blackout_period < settings.blackout_period - settings.blackout
         received = measured.received & on_air[:, None]
         if settings.anchors_per_round:
             nearness = np.linalg.norm(sight, axis=-1).argsort(axis=1).argsort(axis=1)
             received &= nearness < settings.anchors_per_round
+        if settings.strongest:
+            weakness = np.where(received, -measured.rx_power, np.inf)
+            received &= weakness.argsort(axis=1).argsort(axis=1) < settings.strongest
         return time, replace(measured, received=received)
 
     def _sight(self, mount: Mount, time: Floats, beacons: Floats) -> tuple[Floats, Floats]:

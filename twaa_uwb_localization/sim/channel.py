@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, log_ndtr
 
 from twaa_uwb_localization.correction import twr
 from twaa_uwb_localization.records import Bools, Floats
+from twaa_uwb_localization.sim.building import Obstruction
 from twaa_uwb_localization.sim.seeds import stream
 from twaa_uwb_localization.sim.settings import RadioSettings
 
@@ -15,6 +16,9 @@ DRIFT = 20e-6  # the most that IEEE 802.15.4 allows a crystal
 REPLY_TIMES = (0.3e-3, 0.8e-3)  # s; unequal, as the asymmetric formula permits
 SENSITIVITY = -106.0  # dBm
 ECHOES = 6
+REFLECTIONS = -6.0  # dB: all of them together, beside a clear direct path
+DYNAMIC_RANGE = 15.0  # dB below the whole signal, past which a receiver misses the first path
+DETOUR = (0.4, 0.04)  # the mean excess of the reflection that it takes instead: m, and m per m
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,14 @@ class Channel:
         self._echo_waves = np.array([unit.normal(0, 3.0, (ECHOES, 3)) for unit in units[1:]])  # rad/m
         self._echo_phases = np.array([unit.uniform(0, 2 * np.pi, ECHOES) for unit in units[1:]])
 
-    def measure(self, time: Floats, place: Floats, sight: Floats, rng: np.random.Generator) -> Exchanges:
+    def measure(
+        self,
+        time: Floats,
+        place: Floats,
+        sight: Floats,
+        rng: np.random.Generator,
+        walls: Obstruction | None = None,
+    ) -> Exchanges:
         """`place` (n, 3) is the tag in the site, and `sight` (n, anchors, 3) the anchors in its frame."""
         settings = self._settings
         distance = np.linalg.norm(sight, axis=-1)
@@ -49,6 +60,9 @@ class Channel:
         shape = distance.shape
         shadow = settings.body_blocking * expit((-direction[..., 0] - 0.6) / 0.1)  # the torso is behind
         level = twr.free_space_level(distance) + antenna_gain(direction) - 6 * shadow
+        excess, buried = np.zeros((2, *shape))
+        if walls:
+            level, excess, buried = self._through(walls, level, distance, place, rng)
 
         path = (
             distance
@@ -58,9 +72,10 @@ class Channel:
             + settings.multipath * self._echoes(place)
             + shadow * (0.12 + rng.exponential(0.08, shape))  # round the body, or by a wall
             + rng.normal(0, settings.range_noise, shape)
+            + excess
         )
         rx_power = level + rng.normal(0, 0.7, shape)
-        gap = 2 + 9 * shadow + np.abs(rng.normal(0, 1.2, shape))
+        gap = 2 + 9 * shadow + np.abs(rng.normal(0, 1.2, shape)) + buried
         lost = rng.random(shape) < 1 - (1 - settings.range_loss) * (1 - 0.25 * shadow)
         return Exchanges(
             twr.range_from_timestamps(*self.timestamps(time, path)),
@@ -81,6 +96,21 @@ class Channel:
             np.rint(at_poll[:, clock] + since * self._clock_rates[clock] / twr.TICK) % twr.COUNTER_SIZE
             for since, clock in zip(since_poll, (tag, anchor, anchor, tag, tag, anchor), strict=True)
         ]
+
+    def _through(
+        self, walls: Obstruction, clear: Floats, distance: Floats, place: Floats, rng: np.random.Generator
+    ) -> tuple[Floats, Floats, Floats]:
+        """The level, the metres added, and the dB by which the first path sinks in the whole signal."""
+        direct, reflected = -walls.direct_loss, REFLECTIONS - walls.reflected_loss
+        whole = 10 * np.log10((10 ** (direct / 10) + 10 ** (reflected / 10)) / (1 + 10 ** (REFLECTIONS / 10)))
+        buried = np.clip(whole - direct, 0, DYNAMIC_RANGE)
+        threshold = np.maximum(whole - DYNAMIC_RANGE, SENSITIVITY - clear)
+        missed = (direct + rng.normal(0, 2.0, direct.shape) < threshold) & (walls.direct_loss > 0)
+        # Both belong to the place. The first is exponential, and changes over a few metres.
+        detour = -log_ndtr(self._echoes(place / 3 + 100)) * (DETOUR[0] + DETOUR[1] * distance)
+        smear = np.abs(self._echoes(place + 100)) + rng.normal(0, 0.5, direct.shape)  # of a weak leading edge
+        excess = walls.delay + missed * detour + self._settings.multipath * buried / 5 * smear
+        return clear + whole, excess, buried
 
     def _echoes(self, place: Floats) -> Floats:
         """An error of unit variance that depends on the place, so that it lasts as real ones do."""

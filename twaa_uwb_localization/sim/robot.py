@@ -37,7 +37,7 @@ class Robot:
         leg, elapsed = leg_at(time, self._begins)
         cruise = self._cruise_times[leg]
         driving = np.clip(elapsed - self._turn_times[leg], 0, cruise + RAMP)
-        driven = (_ramped(driving) - _ramped(driving - cruise)) / cruise  # share of the arc
+        driven = (ramped(driving) - ramped(driving - cruise)) / cruise  # share of the arc
         bend = self._bends[leg] * driven
         chord, towards = self._lengths[leg] * driven * np.sinc(bend / np.pi), self._headings[leg] + bend
         ground = self._starts[leg] + chord[:, None] * np.column_stack([np.cos(towards), np.sin(towards)])
@@ -46,7 +46,7 @@ class Robot:
         return Trajectory(time, position, level_orientations(yaw))
 
 
-def _ramped(time: Floats) -> Floats:
+def ramped(time: Floats) -> Floats:
     """The distance covered at a speed that eases from 0 to 1 over the ramp, and then stays there."""
     rising = np.clip(time, 0, RAMP)
     return (rising - RAMP / np.pi * np.sin(np.pi * rising / RAMP)) / 2 + np.maximum(time - RAMP, 0)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from twaa_uwb_localization.errors import InputError
+from twaa_uwb_localization.errors import InputError, listed
 from twaa_uwb_localization.records import (
     Bearings,
     BearingStatus,
@@ -17,6 +17,7 @@ from twaa_uwb_localization.records import (
     Trajectory,
 )
 from twaa_uwb_localization.sim.body import SimulatedBody, Span
+from twaa_uwb_localization.sim.building import Building
 from twaa_uwb_localization.sim.columns import between, merged
 from twaa_uwb_localization.sim.settings import ImuSettings, SimulationSettings, WheelSettings
 from twaa_uwb_localization.site import Site
@@ -57,7 +58,12 @@ class Simulation:
             raise InputError("the simulator needs a site with anchors and a body with a tag")
         self.site, self.settings = site, settings or SimulationSettings()
         self.time = 0.0
-        self._bodies = {name: SimulatedBody(site, name, self.settings) for name in site.bodies}
+        if (start := self.settings.start_floor) and site.floors and start not in site.floors:
+            raise InputError(
+                f"start_floor: the site has no floor {start!r}, only {listed(list(site.floors))}"
+            )
+        self.building = Building(site, self.settings) if site.map or site.floors else None
+        self._bodies = {name: SimulatedBody(site, name, self.settings, self.building) for name in site.bodies}
         self._check_settings()
         self._drawn_until = 0.0
         self._block = self._draw_block()
@@ -104,6 +110,12 @@ class Simulation:
             self._refuse(WheelSettings.specs(), "no body is named in wheeled")
         if all(body.odometry for body in self._bodies.values()):
             self._refuse(["orientation"], "odometry gives a wheeled body's orientation")
+        if not any(floor.map for floor in site.storeys):
+            self._refuse(["furniture"], "the site has no map")
+        if len(site.floors) < 2:
+            self._refuse(["slab_loss"], "the site has one floor")
+        if not site.floors:
+            self._refuse(["start_floor"], "the site lists no floors")
         if not settings.tdoa:
             self._refuse(["sync_noise"], "tdoa is off")
         if not settings.blackout:

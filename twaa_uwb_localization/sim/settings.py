@@ -11,7 +11,7 @@ LEAST_MOTION_RATE = 5.0  # Hz; slower samples cannot follow a turn
 
 @dataclass(frozen=True)
 class RadioSettings(Settings):
-    hardware_seed: int = setting(0, "seed of the radios' own errors, which last between walks", limits=SEEDS)
+    hardware_seed: int = setting(0, "seed of what lasts between walks: radios, walls", limits=SEEDS)
     range_noise: float = setting(0.025, "white noise of a range", unit="m", limits=(0, 10))
     range_loss: float = setting(0.02, "share of unblocked ranges that are lost", limits=(0, 1))
     device_offset: float = setting(0.06, "mean offset that each radio adds", unit="m", limits=(-10, 10))
@@ -55,12 +55,22 @@ class WheelSettings(Settings):
 
 
 @dataclass(frozen=True)
-class SimulationSettings(WheelSettings, ImuSettings, RadioSettings):
+class BuildingSettings(Settings):
+    furniture: float = setting(
+        0.15, "pieces tried on each square metre of a map; those that fit stay", limits=(0, 2)
+    )
+    slab_loss: float = setting(16.0, "loss straight through a floor", unit="dB", limits=(0, 200))
+    start_floor: str = setting("", "the floor on which the bodies start; by default the seed chooses")
+
+
+@dataclass(frozen=True)
+class SimulationSettings(BuildingSettings, WheelSettings, ImuSettings, RadioSettings):
     seed: int = setting(0, "seed of the walk and of all noise", limits=SEEDS)
     wheeled: str = setting("", "the bodies that drive on wheels, such as robot,cart; the others walk")
     speed: float = setting(1.2, "walking or driving pace", unit="m/s", limits=(0.01, 10))
     range_rate: float = setting(20.0, "rounds of each tag; 0 for none", unit="Hz", limits=(0, 1000))
     anchors_per_round: int = setting(0, "use only this many, the nearest; 0 for all", limits=(0, 10000))
+    strongest: int = setting(0, "keep only this many of a round, the strongest; 0 for all", limits=(0, 10000))
     tdoa: bool = setting(False, "measure time differences of arrival in place of two-way ranges")
     sync_noise: float = setting(0.05, "for TDoA, noise of an anchor's clock", unit="m", limits=(0, 10))
     blackout: float = setting(0.0, "UWB is silent this long in each period", unit="s", limits=(0, 1e6))
@@ -90,8 +100,9 @@ class SimulationSettings(WheelSettings, ImuSettings, RadioSettings):
             raise InputError(f"spacing_min {self.spacing_min} is above spacing_max {self.spacing_max}")
         if self.blackout >= self.blackout_period:
             raise InputError(f"blackout must be shorter than blackout_period, {self.blackout_period:g} s")
-        if self.tdoa and self.anchors_per_round == 1:
-            raise InputError("tdoa needs anchors_per_round of 2 or more")
+        for name in ("anchors_per_round", "strongest"):
+            if self.tdoa and getattr(self, name) == 1:
+                raise InputError(f"tdoa needs {name} of 2 or more")
         for name in ("imu_rate", "odometry_rate"):
             if 0 < getattr(self, name) < LEAST_MOTION_RATE:
                 raise InputError(f"{name} must be 0, or {LEAST_MOTION_RATE:g} Hz or more")

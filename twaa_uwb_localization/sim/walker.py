@@ -43,13 +43,17 @@ class Walker:
 
         from_rest = np.minimum(walked, 1 - walked) * self._walk_times[leg]
         effort = np.sin(np.pi * walked) * ease(from_rest / SWAY_ONSET)  # no sway while standing
-        stride = 2 * np.pi * STRIDE_RATE * time + self._stride_phase
-        sway, bob = effort * np.sin(stride), effort * np.sin(2 * stride)
-        left = np.column_stack([-np.sin(yaw), np.cos(yaw)])
         ground = self._starts[leg] + self._legs[leg] * ease(walked)[:, None]
-        position = np.column_stack(
-            [ground + SWAY_SIDEWAYS * sway[:, None] * left, self._height + self._bob * bob]
-        )
-        angles = SWAY_ANGLES * np.column_stack([sway, bob, sway])
-        angles[:, 0] += yaw
-        return Trajectory(time, position, Rotation.from_euler("ZYX", angles).as_quat())
+        place = np.insert(ground, 2, self._height, axis=1)
+        return swaying(time, place, yaw, effort, self._stride_phase, self._bob)
+
+
+def swaying(time: Floats, place: Floats, yaw: Floats, effort: Floats, phase: float, bob: float) -> Trajectory:
+    """A smooth path with the motion of the strides added, in full where `effort` is 1."""
+    stride = 2 * np.pi * STRIDE_RATE * time + phase
+    sway, rise = effort * np.sin(stride), effort * np.sin(2 * stride)
+    left = np.column_stack([-np.sin(yaw), np.cos(yaw)])
+    position = place + np.column_stack([SWAY_SIDEWAYS * sway[:, None] * left, bob * rise])
+    angles = SWAY_ANGLES * np.column_stack([sway, rise, sway])
+    angles[:, 0] += yaw
+    return Trajectory(time, position, Rotation.from_euler("ZYX", angles).as_quat())
