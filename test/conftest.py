@@ -41,6 +41,18 @@ def graph(tmp_path):
         yield graph
 
 
+@pytest.fixture
+def mosquitto(tmp_path):
+    """An MQTT broker on loopback, not yet started."""
+    from network_support import MOSQUITTO, Mosquitto
+
+    if not MOSQUITTO:
+        pytest.skip("the MQTT tests need mosquitto")
+    broker = Mosquitto(tmp_path)
+    yield broker
+    broker.kill()
+
+
 @pytest.fixture(scope="session")
 def chromium():
     api = pytest.importorskip("playwright.sync_api")

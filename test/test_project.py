@@ -11,7 +11,7 @@ import yaml
 ROOT = Path(__file__).parents[1]
 NAME = "twaa_uwb_localization"
 LAYERS = [
-    ["building"],
+    ["building", "network"],
     ["learning", "estimation", "survey"],
     ["correction", "findings"],
     ["devices", "doa", "sim", "pipeline"],

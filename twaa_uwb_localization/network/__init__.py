@@ -1,0 +1,1 @@
+"""What inputs and outputs share: network addresses, and the connection to an MQTT broker."""
