@@ -60,6 +60,17 @@ class Map:
     origin: Vector  # x, y and yaw of that corner
     path: Path | None = None  # of its YAML
 
+    def __eq__(self, other: object) -> bool:
+        """By what it shows, wherever it is stored."""
+        return (
+            isinstance(other, Map)
+            and (self.resolution, tuple(self.origin)) == (other.resolution, tuple(other.origin))
+            and (self.cells is other.cells or np.array_equal(self.cells, other.cells))
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.cells.shape, self.resolution, *self.origin))
+
 
 @dataclass(frozen=True)
 class Floor:

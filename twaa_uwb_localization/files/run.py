@@ -89,7 +89,7 @@ def part_of_run(path: Path) -> str | None:
 
 
 def write_run(folder: Path, run: Run) -> None:
-    write_site(folder / "site.yaml", run.site)
+    write_site(folder / "site.yaml", run.site, copy_maps=True)
     if len(run.ranges.time) or not (run.tdoa or run.external):
         write_ranges(folder / "ranges.csv", run.ranges)
     if run.tdoa:
@@ -176,6 +176,7 @@ def _add_files(run: Recording, path: Path, sources: Sources, outputs: bool) -> R
     bearings = _file(sources.bearings, path)
     inputs = [path, sources.site, bearings, *(file for named in files.values() for file in named.values())]
     inputs += [file for pattern in (*_FOLDER_FILES, *_BAG_FILES) for file in path.glob(pattern)]
+    inputs += [floor.map.path for floor in run.site.storeys if floor.map]
     whole: dict[str, Any] = {kind: getattr(run, kind) | found for kind, found in parts.items()}
     return replace(
         run,
