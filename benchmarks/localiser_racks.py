@@ -8,6 +8,7 @@ import logging
 from dataclasses import dataclass, replace
 
 import numpy as np
+from stress import with_bursts
 
 from twaa_uwb_localization.estimation.feed import Feed
 from twaa_uwb_localization.estimation.rows import INITIAL_POSE, SAMPLE
@@ -25,7 +26,6 @@ from twaa_uwb_localization.transforms import poses_at, yaw_of
 HALL = read_site(share_folder() / "config" / "hall_site.yaml")
 RATE = 10.0  # Hz, of rounds and of lookups
 CELL = 3.0  # m: the same anchors are behind a rack throughout a square of this side
-BURST_PERIOD, BURST = 6.0, 1.0  # s
 
 
 @dataclass(frozen=True)
@@ -46,28 +46,28 @@ CASES = {
 }
 
 
-def excess(keys, count, least, most, random):
-    """For each key, the metres by which each anchor reads long. Equal keys have the same `count` anchors."""
-    kinds, index = np.unique(keys, return_inverse=True)
-    table = np.zeros((len(kinds), len(HALL.anchors)))
-    table[:, :count] = random.uniform(least, most, (len(kinds), count))
-    return random.permuted(table, axis=1)[index]
+def among_racks(run, truth, random):
+    """In each cell, three of the anchors read 0.3-2 m long."""
+    log = run.ranges
+    places = np.nan_to_num(poses_at(truth, log.time).position) // CELL @ [1, 1j, 0]
+    cells, cell = np.unique(places, return_inverse=True)
+    excess = np.zeros((len(cells), len(HALL.anchors)))
+    excess[:, :3] = random.uniform(0.3, 2.0, (len(cells), 3))
+    return replace(
+        run, ranges=replace(log, range=log.range + random.permuted(excess, axis=1)[cell, log.anchor])
+    )
 
 
 def drive(case, seed, seconds):
     """The run, which holds no truth, and the truth."""
     settings = SimulationSettings(wheeled="robot", range_rate=RATE, seed=seed, hardware_seed=seed)
-    stretch, random = Simulation(HALL, settings).advance(seconds), np.random.default_rng(seed)
+    stretch = Simulation(HALL, settings).advance(seconds)
     log, truth = stretch.ranges, stretch.truth["robot"]
-    cells = np.nan_to_num(poses_at(truth, log.time).position) // CELL @ [1, 1j, 0]
-    period, phase = np.divmod(log.time, BURST_PERIOD)
-    racks = excess(cells, 3, 0.3, 2.0, random)
-    bursts = (
-        excess(period, len(HALL.anchors) // 2, 1.0, 8.0, random) * (phase >= BURST_PERIOD - BURST)[:, None]
-    )
-    added = (case.racks * racks + case.bursts * bursts)[np.arange(len(log.time)), log.anchor]
-    ranges = replace(log, range=log.range + added * (log.time >= case.clear_until))
-    return Run(HALL, ranges, odometry=stretch.odometry), truth
+    run = Run(HALL, log, odometry=stretch.odometry)
+    run = among_racks(run, truth, np.random.default_rng(seed)) if case.racks else run
+    run = with_bursts(run, seed) if case.bursts else run
+    ranges = np.where(log.time < case.clear_until, log.range, run.ranges.range)
+    return replace(run, ranges=replace(log, range=ranges)), truth
 
 
 def forecasts(run, start):
