@@ -25,11 +25,11 @@ from twaa_uwb_localization.files.run_parts import (
     heard_tags,
     is_bag,
     is_file_source,
-    moves,
     named_sources,
     orientation_status,
 )
 from twaa_uwb_localization.files.site import check_placed, read_draft, write_site
+from twaa_uwb_localization.odometry import travels
 from twaa_uwb_localization.records import ImuLog, OrientationStatus, PositionLog, Run, Trajectory
 from twaa_uwb_localization.site import Site
 
@@ -171,7 +171,7 @@ def _add_files(run: Recording, path: Path, sources: Sources, outputs: bool) -> R
     # An orientation that moves in a frame of its own is odometry. One in the site's frame is the answer.
     chosen = by_body(sources.odometry, list(run.site.bodies), "--odometry")
     for body, poses in parts["orientation"].items():
-        if body not in chosen and status[body] == OrientationStatus.RELATIVE and moves(poses):
+        if body not in chosen and status[body] == OrientationStatus.RELATIVE and travels(poses):
             parts["odometry"].setdefault(body, poses)
     bearings = _file(sources.bearings, path)
     inputs = [path, sources.site, bearings, *(file for named in files.values() for file in named.values())]

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.files.fields.layout import Layout, parse_fields
 from twaa_uwb_localization.records import (
@@ -15,7 +13,6 @@ from twaa_uwb_localization.records import (
     RangeLog,
     Run,
     TdoaLog,
-    Trajectory,
 )
 from twaa_uwb_localization.site import Site
 
@@ -138,8 +135,3 @@ def orientation_status(site: Site, body: str, from_file: bool) -> OrientationSta
 def heard_tags(ranges: RangeLog, tdoa: TdoaLog | None) -> list[str]:
     """The tags that measured, less any anchors that ranged to each other."""
     return [tag for log in (ranges, tdoa) if log for tag in log.tags if tag not in log.anchors]
-
-
-def moves(poses: Trajectory) -> bool:
-    """Whether poses tell of travel. Those from an IMU stay in one place."""
-    return len(poses.time) > 1 and bool(np.ptp(poses.position, axis=0).max() > 1e-6)

@@ -122,7 +122,7 @@ class SolverNode(StageNode):
         tracked, (time, _, message, rows) = self._bodies[body], arrival
         if isinstance(message, Tdoa):  # these have not passed through the ranging node
             self._orientations.orient(body, time, rows)
-        elif not self.site.bodies[body].orientation_topic:
+        elif self._orientations.is_odometry_on_tf(body):
             tracked.samples.add_copied_odometry(time, message)
         tracked.add_ranges(time, rows)
 

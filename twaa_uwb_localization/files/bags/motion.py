@@ -16,9 +16,9 @@ from twaa_uwb_localization.files.run_parts import (
     Sources,
     by_body,
     is_file_source,
-    moves,
     orientation_status,
 )
+from twaa_uwb_localization.odometry import is_answer, is_answer_on_tf, travels
 from twaa_uwb_localization.records import PositionLog, Trajectory
 from twaa_uwb_localization.site import Body, Site
 from twaa_uwb_localization.transforms import TransformBuffer, compose
@@ -44,7 +44,13 @@ class Motion:
         self._truths = _truth_sources(bag, site, sources)
         self._imus = self._sensors("imu", ImuCollector)
         self.external = self._sensors("external", PositionCollector)
-        posed = [*self._orientations.values(), *self._odometries.values(), *self._truths.values()]
+        self._on_tf: dict[str, Source] = {
+            name: (body.tf_reference, body.frame)
+            for name, body in site.bodies.items()
+            if name not in self._chosen["odometry"]
+        }
+        kinds = (self._orientations, self._odometries, self._on_tf, self._truths)
+        posed = [item for kind in kinds for item in kind.values()]
         self._tf = TfCollector(
             bag, [name for item in posed if isinstance(item, tuple) for name in item if name]
         )
@@ -119,25 +125,16 @@ class Motion:
             if not (poses := _poses(source, body, buffer)):
                 raise InputError(f"{source.topic} holds no poses")
             return poses
-        for item in dict.fromkeys([self._orientations.get(name), source]):
-            if (
-                item
-                and self._has_own_frame(item, name)
-                and (poses := _poses(item, body, buffer))
-                and moves(poses)
-            ):
+        for item in dict.fromkeys([self._orientations.get(name), source, self._on_tf[name]]):
+            poses = _poses(item, body, buffer) if item and not self._is_answer(item, name, buffer) else None
+            if poses and travels(poses):
                 return poses
         return None
 
-    def _has_own_frame(self, source: Source, name: str) -> bool:
-        """Positions in the site's frame, or reached through it, are somebody's answer and not odometry."""
-        body, site_frame = self._site.bodies[name], self._site.frame
+    def _is_answer(self, source: Source, name: str, buffer: TransformBuffer) -> bool:
         if isinstance(source, PoseCollector):
-            return site_frame not in (body.tf_reference, source.parent) and not self._is_own_output(
-                source, name
-            )
-        passed = set(self._tf.path("", body.frame)) ^ set(self._tf.path("", body.tf_reference))
-        return not {site_frame, topics.own_frame(name)} & {body.tf_reference, *passed}
+            return is_answer(self._site, name, (source.parent, source.child))
+        return is_answer_on_tf(self._site, name, buffer)
 
     def _is_own_output(self, source: PoseCollector | PositionCollector, name: str) -> bool:
         folder, _, last = source.topic.rpartition("/")
@@ -152,8 +149,8 @@ def _poses(source: Source, body: Body, buffer: TransformBuffer) -> Trajectory | 
     else:
         poses, mount = source.trajectory(), buffer.fixed(source.child, body.frame)
         if mount and len(poses.time):
-            travels, poses = moves(poses), compose(poses, mount)
-            if not travels:  # else an IMU's lever arm would pass for travel
+            has_travelled, poses = travels(poses), compose(poses, mount)
+            if not has_travelled:  # else an IMU's lever arm would pass for travel
                 poses.position[:] = 0.0
     return poses if poses and len(poses.time) else None
 

@@ -40,7 +40,7 @@ def pose_of(message: Any) -> tuple[float, ...]:
     return (place.x, place.y, place.z, turn.x, turn.y, turn.z, turn.w)
 
 
-def _frames_of(message: Any) -> tuple[str, str]:
+def frames_of(message: Any) -> tuple[str, str]:
     """The parent and the child that a message names. An IMU names only itself."""
     frame = message.header.frame_id.lstrip("/")
     if hasattr(message, "orientation_covariance"):
@@ -58,7 +58,7 @@ class PoseCollector(Collector):
 
     def add(self, message: Any) -> None:
         self._poses.extend(pose_of(message))
-        self.parent, self.child = _frames_of(message)
+        self.parent, self.child = frames_of(message)
 
     def trajectory(self, positions_suffice: bool = False) -> Trajectory:
         poses = np.frombuffer(self._poses).reshape(-1, 7)
@@ -88,7 +88,7 @@ class TfCollector(Collector):
 
     def take(self, data: bytes, received: float) -> None:
         for transform in self.bag.decode(self.topic, data).transforms:
-            parent, child = _frames_of(transform)
+            parent, child = frames_of(transform)
             if child not in self._parents and len(self._parents) >= MAX_FRAMES:
                 raise ValueError(f"more than {MAX_FRAMES} tf frames")
             # A frame with two parents, say a simulator's and a robot's, keeps the first.
@@ -110,14 +110,6 @@ class TfCollector(Collector):
                 self._buffer.load(link.parent, child, link.trajectory())
         return self._buffer
 
-    def path(self, parent: str, child: str) -> list[str]:
-        """The frames from `child` up to, but not with, `parent`."""
-        frames: list[str] = []
-        while child and child != parent and child not in frames:
-            frames.append(child)
-            child = self._parents.get(child, "")
-        return frames
-
     def frames(self) -> list[str]:
         return sorted({*self._parents, *self._parents.values()})
 
@@ -134,6 +126,6 @@ class _StaticCollector(Collector):
 
     def take(self, data: bytes, received: float) -> None:
         for transform in self.bag.decode(self.topic, data).transforms:
-            (parent, child), pose = _frames_of(transform), pose_of(transform)
+            (parent, child), pose = frames_of(transform), pose_of(transform)
             self._buffer.add(parent, child, 0.0, pose[:3], pose[3:], static=True)
             self._parents[child] = parent

@@ -10,12 +10,14 @@ from tf2_msgs.msg import TFMessage
 
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.estimation.structs import Records
-from twaa_uwb_localization.files.bags.poses import pose_of
+from twaa_uwb_localization.files.bags.poses import frames_of, pose_of
 from twaa_uwb_localization.files.run_parts import orientation_status
+from twaa_uwb_localization.geometry import quaternion, vector
 from twaa_uwb_localization.nodes.base import qos
 from twaa_uwb_localization.nodes.base.node import BaseNode
 from twaa_uwb_localization.nodes.messages import convert, kinds
 from twaa_uwb_localization.nodes.settings import OrientationSettings
+from twaa_uwb_localization.odometry import Travel, is_answer, is_answer_on_tf
 from twaa_uwb_localization.site import IDENTITY, Quaternion, Site, Vector
 from twaa_uwb_localization.topics import own_frame
 from twaa_uwb_localization.transforms import Missing, TransformBuffer
@@ -34,7 +36,7 @@ class Orientations:
         on_odometry: OnOdometry | None = None,
         odometry_on_tf: bool = False,
     ) -> None:
-        """Odometry is the orientation's topic if that has positions, and else tf; or tf in any case."""
+        """Odometry is the orientation's topic if that counts as such, and else tf; or tf in any case."""
         self._node, self._site, self._on_arrival, self._on_odometry = node, site, on_arrival, on_odometry
         self._patience, self._odometry_on_tf = (
             node.read_settings(OrientationSettings).orientation_wait,
@@ -54,6 +56,7 @@ class Orientations:
         self._parents: dict[str, str] = {}
         self._driven: dict[str, list[str]] | None = None  # the bodies whose odometry each tf frame is part of
         self._by_topic: set[str] = set()  # the bodies whose odometry is their topic
+        self._travels = {name: Travel() for name in site.bodies}  # of the topics
         node.subscribe(TFMessage, "/tf_static", partial(self._on_tf, static=True), qos.STATIC_TF)
         if on_odometry or not all(body.orientation_topic for body in site.bodies.values()):
             node.subscribe(TFMessage, "/tf", self._on_serialized_tf, raw=True)
@@ -79,6 +82,11 @@ class Orientations:
         """A source that is further behind than the bound has stopped, and would only delay every range."""
         late = waited < self._patience and self.orientation(body, time) is Missing.NOT_YET
         return late and self.orientation(body, time - self._patience) is not Missing.NOT_YET
+
+    def is_odometry_on_tf(self, body: str) -> bool:
+        """Whether the orientation comes from tf, by a way that may hold odometry."""
+        topic = self._site.bodies[body].orientation_topic
+        return not (topic or is_answer_on_tf(self._site, body, self.buffer))
 
     def source(self, body: str) -> str:
         return self._site.bodies[body].orientation_topic or "tf from {} to {}".format(*self._frames[body])
@@ -116,12 +124,10 @@ class Orientations:
         self._on_arrival()
 
     def _find_driven(self) -> dict[str, list[str]]:
-        """Positions in the site's frame, or reached through it, are somebody's answer and not odometry."""
         driven: dict[str, list[str]] = {}
         for name, body in self._site.bodies.items():
-            links = self.buffer.links_between(body.tf_reference, body.frame)
-            if name not in self._by_topic and self._site.frame not in {*links, *links.values()}:
-                for child in links:
+            if name not in self._by_topic and not is_answer_on_tf(self._site, name, self.buffer):
+                for child in self.buffer.links_between(body.tf_reference, body.frame):
                     driven.setdefault(child, []).append(name)
         return driven
 
@@ -141,14 +147,13 @@ class Orientations:
         if body not in self._mounted:
             self._mounted.add(body)
             self.buffer.add(sensor, frame, 0.0, *self._mount(body, message), static=True)
-        named = (self._site.bodies[body].tf_reference, message.header.frame_id.lstrip("/"))
-        if (
-            any(pose[:3])
-            and not self._odometry_on_tf
-            and self._site.frame not in named
-            and body not in self._by_topic
-        ):
-            self._by_topic.add(body)
+        is_odometry = (
+            self._travels[body].allows(vector(pose[:3]), quaternion(pose[3:]))
+            and (any(pose[:3]) or body in self._by_topic)
+            and not (self._odometry_on_tf or is_answer(self._site, body, frames_of(message)))
+        )
+        if is_odometry != (body in self._by_topic):
+            self._by_topic ^= {body}
             self._driven = None
         if body in self._by_topic:
             self._send_odometry(body, reference, frame, time)
@@ -156,9 +161,7 @@ class Orientations:
 
     def _mount(self, body: str, message: Any) -> tuple[Any, Any]:
         """The body in the sensor's frame, where static transforms tell it."""
-        is_imu = hasattr(message, "orientation_covariance")
-        sensor = message.header.frame_id if is_imu else getattr(message, "child_frame_id", "")
-        if mount := self.buffer.fixed(sensor, self._site.bodies[body].frame):
+        if mount := self.buffer.fixed(frames_of(message)[1], self._site.bodies[body].frame):
             return mount.position[0].tolist(), mount.orientation[0].tolist()
         return (0.0, 0.0, 0.0), IDENTITY
 

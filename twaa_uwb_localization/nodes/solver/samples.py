@@ -16,6 +16,7 @@ from twaa_uwb_localization.msg import Bearing, Ranges
 from twaa_uwb_localization.nodes.messages import convert
 from twaa_uwb_localization.nodes.settings import SolverNodeSettings
 from twaa_uwb_localization.nodes.solver.map_to_odom import Wheels
+from twaa_uwb_localization.odometry import Travel
 from twaa_uwb_localization.records import PositionLog
 from twaa_uwb_localization.site import IDENTITY, Quaternion, Vector
 from twaa_uwb_localization.transforms import CLOCK_JUMP, MAX_GAP, TransformBuffer
@@ -68,7 +69,8 @@ class InitialPose:
 
 class Samples:
     def __init__(self, frame: str, settings: SolverNodeSettings, is_localiser: bool) -> None:
-        self._frame, self._has_travelled = frame, is_localiser
+        self._frame, self._travel = frame, Travel()
+        self._travel.has_travelled = is_localiser  # which is told that tf holds odometry
         self.bearings = Pace(settings.bearing_wait)
         self.imu, self.odometry = Pace(settings.motion_wait), Pace(settings.motion_wait)
         self.positions = Pace(settings.motion_wait)
@@ -133,8 +135,7 @@ class Samples:
     def _add_wheels(self, time: float, position: Vector, orientation: Quaternion) -> bool:
         is_first = self._first_wheels is None  # one pose cannot show which kind it is
         first = self._first_wheels = self._first_wheels or Wheels(time, position, orientation, True)
-        self._has_travelled |= position != first.position
-        if not self._has_travelled and (is_first or orientation != first.orientation):
+        if not self._travel.allows(position, orientation) or (is_first and not self._travel.has_travelled):
             return False
         if (step := time - self.odometry.newest) > 0:
             last = self.wheels or first
