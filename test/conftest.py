@@ -12,15 +12,50 @@ os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
-REAL_TIME = ("devices", "live", "nodes")  # folders
+# With several workers, two groups go first and run one test at a time. Those in `real_time` race the clock or
+# share a port. Those in `waiting` wait for other processes, for as long as it takes. All other tests only
+# compute: they go file by file, on the time that these two leave.
+NICENESS = {"real_time": 0, "waiting": 3, "computing": 12}
+GROUPS = {  # by file, else by fixture, else by folder
+    "test_demo.py": "real_time",
+    "test_replay.py": "real_time",
+    "test_without_ros.py": "waiting",
+    "test_map_to_odom.py": "computing",
+    "test_protocols.py": "computing",
+    "chromium": "real_time",
+    "graph": "waiting",
+    "mosquitto": "real_time",
+    "devices": "real_time",
+    "live": "real_time",
+    "nodes": "waiting",
+}
+USUAL_NICENESS = pytest.StashKey[int]()
+
+
+def group_of(item):
+    names = (item.path.name, *sorted(item.fixturenames), item.path.parent.name)
+    return next((GROUPS[name] for name in names if name in GROUPS), "computing")
+
+
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # or xdist would begin with the groups that have the most tests
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """With several workers, a file's tests stay together, and no two that run in real time overlap."""
-    for item in items if config.pluginmanager.has_plugin("xdist") else ():
-        is_live = {"graph", "chromium"} & {*item.fixturenames} or item.path.parent.name in REAL_TIME
-        item.add_marker(pytest.mark.xdist_group("real_time" if is_live else item.path.stem))
+    if hasattr(config, "workerinput"):
+        config.stash[USUAL_NICENESS] = os.nice(0)
+        items.sort(key=lambda item: NICENESS[group_of(item)])
+        for item in items:
+            group = group_of(item)
+            item.add_marker(pytest.mark.xdist_group(item.path.stem if group == "computing" else group))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """A worker cannot take its priority back, and in this order it never needs to."""
+    if (usual := item.config.stash.get(USUAL_NICENESS, None)) is not None:
+        os.nice(max(usual + NICENESS[group_of(item)] - os.nice(0), 0))
 
 
 @pytest.fixture(scope="session")

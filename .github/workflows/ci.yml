@@ -69,6 +69,7 @@ jobs:
           twaa-uwb demo
       - name: Test, launch files included
         run: |
+          apt-get install -y --no-install-recommends mosquitto gpsd # a container starts no service
           source install/setup.bash && source /opt/twaa-venv/bin/activate
           python3 -c "import launch_ros"
           cd src/twaa_uwb_localization && pip install -r requirements.txt evo
