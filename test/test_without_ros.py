@@ -2,6 +2,7 @@
 
 import re
 import signal
+import socket
 import subprocess
 import sys
 from contextlib import closing
@@ -81,11 +82,16 @@ def test_the_live_commands_run(python, tmp_path):
     pytest.importorskip("tty", reason="the stand-in device is a pseudo-terminal")
     from fake_devices import Cable
 
-    (tmp_path / "site.yaml").write_text(site_text())
+    (tmp_path / "site.yaml").write_text(site_text() + "origin: {latitude: -33.9, longitude: -70.6}")
     flags = "--device dwm1001 --port tty --site site.yaml --duration 1"
-    with carried(Cable(tmp_path / "tty"), walk):
-        done = python(COMMANDS, OLD, f"listen {flags} --out ranges.csv", f"track {flags} --view {ANY_PORT}")
-    assert done.returncode == 0 and '"status": "ok"' in done.stdout, done.stderr
+    with carried(Cable(tmp_path / "tty"), walk), socket.socket(type=socket.SOCK_DGRAM) as reader:
+        reader.bind(("127.0.0.1", 0))
+        reader.settimeout(1)
+        to = f"udpout://127.0.0.1:{reader.getsockname()[1]}"
+        track = f"track {flags} --view {ANY_PORT} --nmea {to} --mavlink {to}"
+        done = python(COMMANDS, OLD, f"listen {flags} --out ranges.csv", track)
+        assert done.returncode == 0 and {reader.recv(999)[0] for _ in range(4)} == {*b"$\xfd"}, done.stderr
+    assert '"status": "ok"' in done.stdout, done.stderr
     assert "1A01" in (tmp_path / "ranges.csv").read_text()
 
 

@@ -39,6 +39,9 @@ class FixStatus(IntEnum):
     INCONSISTENT = 5
 
 
+GOOD_STATUSES = (FixStatus.OK, FixStatus.POOR_GEOMETRY)  # what may reach an autopilot or a GPS program
+
+
 class CorrectionLevel(IntEnum):
     """How much of a range's error a model could correct; the values of Ranges.msg."""
 

@@ -19,6 +19,7 @@ SITE = "site"
 POSE = "pose"
 ODOMETRY = "odometry"
 FIX = "fix"
+NAV_SAT_FIX = "navsatfix"
 TRUTH = "truth"
 RESET = "reset"  # a service
 

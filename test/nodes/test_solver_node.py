@@ -19,7 +19,7 @@ from node_support import (
     yaw_of,
 )
 from rclpy.qos import QoSProfile
-from sensor_msgs.msg import Imu
+from sensor_msgs.msg import Imu, NavSatFix
 from std_msgs.msg import String
 from tf2_msgs.msg import TFMessage
 from twaa_uwb_localization.msg import Bearing, Fix, Ranges
@@ -249,3 +249,21 @@ def test_a_killed_node_rejoins(graph, tmp_path, victim):
     places.append((4.0, 3.0, 1.0))
     graph.start(victim, site=site)
     graph.wait(lambda: place_of(poses[-1]) == pytest.approx(places[-1], abs=0.1), "poses at the new place")
+
+
+def test_a_site_with_an_origin_gives_a_gps_fix(graph, tmp_path):
+    site = write_site(tmp_path)
+    site.write_text(site.read_text() + "origin: {latitude: 0, longitude: -60, altitude: 50, yaw: 1.5708}\n")
+    own, fixes = graph.listen(Fix, "robot/fix"), graph.listen(NavSatFix, "robot/navsatfix")
+    _, ranges, _ = start(graph, site, method="ls")
+    graph.wait_for_publisher("robot/navsatfix")
+    ranges.publish(round_at(100.0))
+    ranges.publish(round_at(100.1, errors=math.nan))
+    graph.wait(lambda: len(fixes) == 2 and own)
+
+    good, none = fixes
+    north, west = good.latitude * 110_574, (-60 - good.longitude) * 111_319  # a degree at the equator
+    assert (north, west, good.altitude - 50) == pytest.approx(PLACE, abs=0.02)
+    assert (time_of(good), good.header.frame_id, good.status.status) == (100.0, "base_link", 0)
+    assert good.position_covariance[[0, 4, 8]] == pytest.approx(own[0].covariance[[4, 0, 8]], rel=1e-3)
+    assert none.status.status == -1 and math.isnan(none.latitude)

@@ -16,6 +16,7 @@ from threading import Event
 from typing import TYPE_CHECKING, Any
 
 from twaa_uwb_localization.cli.console import is_closed_pipe
+from twaa_uwb_localization.cli.consumers import Consumers, add_consumer_flags, consumers_from_flags
 from twaa_uwb_localization.cli.flags import add_flags, from_flags
 from twaa_uwb_localization.cli.stopping import stop_request
 from twaa_uwb_localization.cli.view import add_view_flags, view_from_flags
@@ -69,6 +70,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_flags(parser, TrackSettings)
     add_flags(parser, LocateSettings)
     add_view_flags(parser, optional=True)
+    add_consumer_flags(parser)
 
 
 def run(args: Namespace) -> None:
@@ -95,6 +97,7 @@ def run(args: Namespace) -> None:
         outputs = _Outputs(
             args.out and stack.enter_context(closing(Logbook(args.out, COLUMNS))),
             stack.enter_context(closing(LiveView(site, shown))) if shown else None,
+            stack.enter_context(consumers_from_flags(args, site)),
         )
         if outputs.view:
             print(f"The live view is at {outputs.view.url}", file=sys.stderr)
@@ -158,7 +161,8 @@ def _unblocked_notices(stop: Event) -> Iterator[None]:
 
 
 class _Outputs:
-    def __init__(self, positions: Logbook | None, view: LiveView | None) -> None:
+    def __init__(self, positions: Logbook | None, view: LiveView | None, consumers: Consumers) -> None:
+        self.consumers = consumers
         self.positions, self.view, self.printer = positions, view, Printer(sys.stdout)
         self._told: dict[object, float] = {}
 
@@ -169,7 +173,9 @@ class _Outputs:
         cells = fix_cells(solver.body, fix)
         if self.positions:  # first, so that a kill leaves no printed fix out of the log
             self.positions.write(as_row(cells))
-        self.printer.write(json.dumps(cells | {"resets": int(fix["resets"])}) + "\n")
+        cells["resets"] = int(fix["resets"])
+        self.printer.write(json.dumps(cells) + "\n")
+        self.consumers.tell(fix, cells)
         if self.view:
             self.view.tell(*round_news(solver, fix, rows))
 
@@ -184,6 +190,7 @@ class _Outputs:
         from twaa_uwb_localization.view.scene import Notices
         from twaa_uwb_localization.view.solved import close_window
 
+        self.consumers.report()
         now = time.monotonic()
         self._told = {key: then for key, then in self._told.items() if now - then < REPEAT_AFTER}
         checkup = close_window(tracker.pipeline.health)

@@ -60,6 +60,21 @@ class Port:
             time.sleep(RETRY_PERIOD)
         return received
 
+    def offer(self, data: bytes) -> bool:
+        """Send, or return False if the line is still busy with earlier bytes. What arrives is dropped."""
+        try:
+            self._serial.reset_input_buffer()
+            if self._serial.out_waiting > len(data):
+                return False
+            try:
+                self._serial.write(data)
+            except serial.SerialTimeoutException:
+                self._serial.reset_output_buffer()
+                return False
+        except _FAILURES:
+            self.close()
+        return True
+
     def close(self) -> None:
         self.fault = f"lost {self.path}: waiting for it to come back"
         self._serial.close()

@@ -17,6 +17,7 @@ from twaa_uwb_localization.nodes.messages import convert
 from twaa_uwb_localization.nodes.messages.arrays import array_positions, steered_bearing
 from twaa_uwb_localization.nodes.settings import TfSettings
 from twaa_uwb_localization.nodes.solver.map_to_odom import MapToOdom, Wheels
+from twaa_uwb_localization.nodes.solver.nav_sat import NavSat
 from twaa_uwb_localization.site import Quaternion, Site
 
 UNKNOWN_ANGLE = math.pi**2 / 3  # rad^2: the variance of a uniform angle
@@ -79,6 +80,7 @@ class BodyOutputs:
         self._poses = node.publisher(PoseWithCovarianceStamped, topics.body_topic(body, topics.POSE))
         self._odometries = node.publisher(Odometry, topics.body_topic(body, topics.ODOMETRY))
         self._fixes, self._tf = node.publisher(Fix, topics.body_topic(body, topics.FIX)), tf
+        self._nav_sat = site.origin and NavSat(node, site.origin, body, site.bodies[body].frame)
 
         head, frame = convert.header(0.0, site.frame), topics.own_frame(body)
         self._pose = PoseWithCovarianceStamped(header=head)
@@ -156,6 +158,8 @@ class BodyOutputs:
             message.rejected = [self._anchors[index] for index in rejected]
             message.resets = int(fix["resets"])
             self._fixes.publish(message)
+        if self._nav_sat:
+            self._nav_sat.publish(fix)
 
     def _fill_pose(self, fix: Record, position: list[float], orientation: Quaternion) -> None:
         """An unknown angle is sent as zero, with a huge variance."""

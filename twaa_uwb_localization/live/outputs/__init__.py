@@ -1,0 +1,1 @@
+"""Where `track` sends its fixes: an autopilot, a GPS program, an MQTT broker."""
