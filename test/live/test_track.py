@@ -130,7 +130,7 @@ def test_a_slow_reader_gets_every_line(monkeypatch):
             return super().write(data)
 
     monkeypatch.setattr(printer, "PATIENCE", 0.5)
-    lines, stream = [f"{number}\n" for number in range(50)], io.TextIOWrapper(Slow())
+    lines, stream = [f"{number:3000}\n" for number in range(50)], io.TextIOWrapper(Slow())
     output = printer.Printer(stream)
     for line in lines:
         output.write(line)
