@@ -4,11 +4,13 @@ import logging
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import fields, replace
+from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from twaa_uwb_localization.building.visits import ZoneEvent
 from twaa_uwb_localization.correction.settings import LocateSettings
 from twaa_uwb_localization.correction.stage import RangingStage
 from twaa_uwb_localization.errors import InputError, listed
@@ -22,6 +24,10 @@ from twaa_uwb_localization.findings.health import SiteHealth, merged
 from twaa_uwb_localization.learning.graph import Network
 from twaa_uwb_localization.records import Fixes, Floats, Run
 from twaa_uwb_localization.site import DEFAULT_TAG, Beacon, Site
+
+if TYPE_CHECKING:
+    from twaa_uwb_localization.building.regions import Regions
+    from twaa_uwb_localization.building.zones import ZoneTracker
 
 Progress = Callable[[int], object]
 
@@ -54,6 +60,19 @@ class Pipeline:
             self.tracks[body] = Track(self, body)
         return self.tracks[body]
 
+    def zone_tracker(self, body: str) -> "ZoneTracker | None":
+        if not self.site.zones:
+            return None
+        from twaa_uwb_localization.building.zones import ZoneTracker  # slow to import
+
+        return ZoneTracker(self.site, self._regions, body, self.settings.method == "tracker")
+
+    @cached_property
+    def _regions(self) -> "Regions":
+        from twaa_uwb_localization.building.regions import Regions  # likewise
+
+        return Regions(self.site)
+
     def warm_up(self) -> None:
         """Compile, or load what is compiled, so that the first fix need not wait for it."""
         site = replace(self.site, anchors=self.site.anchors or {"": Beacon((0.0, 0.0, 0.0))}, bodies={})
@@ -71,25 +90,42 @@ class Track:
         self.solver = Solver(site, body, pipeline.settings)
         self.health = pipeline.health.watch(self.solver)
         self._latest = blank_fixes(1)  # the last fix with a position
+        # Forecasts run ahead of the fixes, so they are followed apart.
+        self._zones, self._zones_ahead = pipeline.zone_tracker(body), pipeline.zone_tracker(body)
 
     def add(self, rows: Records) -> Solution:
         """The rows are corrected in place."""
-        self.stage.correct(rows, self._latest)
-        return self._checked(self.solver.add(rows))
+        return self._zoned(self._add(rows))
 
     def settle(self, time: float) -> Solution:
-        return self._checked(self.solver.settle(time))
+        return self._zoned(self._checked(self.solver.settle(time)))
 
     def flush(self, settled: float = -np.inf) -> Solution:
-        return self._checked(self.solver.flush(settled))
+        return self._zoned(self._checked(self.solver.flush(settled)))
 
     def forecast(self, time: float, settled: float) -> Records:
         forecasts = self.solver.forecast(time, settled)
         self.health.vet(forecasts)
+        _name_zones(self._zones_ahead, forecasts, keep_events=False)
         return forecasts
 
+    def events(self) -> list[ZoneEvent]:
+        """The entries and exits that its fixes have shown since the last call."""
+        if not (self._zones and self._zones.events):
+            return []
+        events, self._zones.events = self._zones.events, []
+        return events
+
+    def expire(self, time: float) -> None:
+        """No fix has come up to this stamp. After a long silence, that ends the visit."""
+        if self._zones:
+            self._zones.expire(time)
+
     def replay(self, feed: Feed, rate: float | None = None) -> Iterator[tuple[Records, Solution]]:
-        """Each of the feed's chunks of ranges, as corrected, with what the solver made of it."""
+        """Each of the feed's chunks of ranges, as corrected, with what the solver made of it.
+
+        With a `rate`, the events are those of the forecasts.
+        """
         start, end = feed.span
         if rate:
             if (end - start) * rate > MOST_ROWS:
@@ -99,13 +135,25 @@ class Track:
             rows, samples = feed.between(after, until)
             self.solver.feed(samples)
             self.solver.ask(_ticks(start, rate, after, min(until, end)) if rate else None)
-            parts = [self.add(part) for part in (_steps(rows) if self.stage.needs_pose else [rows])]
-            parts.append(self.flush(feed.last_position) if until == np.inf else self.settle(until))
-            solution = _joined(parts)
+            parts = [self._add(part) for part in (_steps(rows) if self.stage.needs_pose else [rows])]
+            last = self.solver.flush(feed.last_position) if until == np.inf else self.solver.settle(until)
+            solution = _joined([*parts, self._checked(last)])
             if not self.health.live:  # these fixes can wait for a search
                 self.health.seek_cause()
                 self.health.vet(solution.fixes, solution.forecasts)
+            _name_zones(self._zones, solution.forecasts if rate else solution.fixes)
+            _name_zones(self._zones_ahead, solution.fixes if rate else solution.forecasts, keep_events=False)
             yield rows, solution
+        self.expire(np.inf)
+
+    def _add(self, rows: Records) -> Solution:
+        self.stage.correct(rows, self._latest)
+        return self._checked(self.solver.add(rows))
+
+    def _zoned(self, solution: Solution) -> Solution:
+        _name_zones(self._zones, solution.fixes)
+        _name_zones(self._zones_ahead, solution.forecasts, keep_events=False)
+        return solution
 
     def _checked(self, solution: Solution) -> Solution:
         self.health.record(solution)
@@ -125,11 +173,12 @@ def locate(
     smooth: bool = False,
     rate: float | None = None,
     progress: Progress = lambda count: None,
+    on_events: Callable[[list[ZoneEvent]], object] = lambda events: None,
 ) -> Iterator[Fixes]:
     """Each body's fixes, or `only` one's, in chunks. Problems are logged; no fix at all is an error.
 
     There is a fix for each round or, with a `rate`, for each tick of it. `progress` is told of the ranges
-    done, which add up to the run's count.
+    done, which add up to the run's count. `on_events` gets each body's entries and exits.
     """
     settings = settings or LocateSettings()
     if settings.method != "tracker" and (smooth or rate is not None):
@@ -157,11 +206,18 @@ def locate(
                 smoother.record(rows, fixes)
             else:
                 progress(len(rows))
-                yield _as_fixes(body, fixes)
+                yield _as_fixes(run.site, body, fixes, fixes["zone"])
         located |= track.health.located
         remarks[body] = [Line(notice) for notice in track.stage.notices]
-        if smoother and track.health.located:
-            yield from (_as_fixes(body, fixes) for fixes in smoother.fixes(progress))
+        if not smoother:
+            on_events(track.events())
+        elif track.health.located:
+            chunks, zones = list(smoother.fixes(progress)), pipeline.zone_tracker(body)
+            named = zones.follow_with_hindsight(chunks) if zones else [None] * len(chunks)
+            yield from (_as_fixes(run.site, body, *each) for each in zip(chunks, named, strict=True))
+            if zones:
+                zones.end()
+                on_events(zones.events)
     findings = [str(finding) for finding in pipeline.health.findings()]
     notices = [*pipeline.health.notices(), *map(str, merged(remarks))]
     if not located:
@@ -175,8 +231,9 @@ def locate_all(run: Run, *args: Any, **options: Any) -> dict[str, Fixes]:
     chunks: dict[str, list[Fixes]] = {}
     for chunk in locate(run, *args, **options):
         chunks.setdefault(chunk.body, []).append(chunk)
+    names = [*_COLUMNS, *["floor"] * bool(run.site.floors), *["zone"] * bool(run.site.zones)]
     return {
-        body: Fixes(body, *(np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS))
+        body: Fixes(body, **{name: np.concatenate([getattr(part, name) for part in parts]) for name in names})
         for body, parts in chunks.items()
     }
 
@@ -199,8 +256,18 @@ def _joined(parts: list[Solution]) -> Solution:
     return whole
 
 
-def _as_fixes(body: str, fixes: Records) -> Fixes:
-    return Fixes(body, *(fixes[name] for name in _COLUMNS))
+def _name_zones(zones: "ZoneTracker | None", fixes: Records, keep_events: bool = True) -> None:
+    if zones and len(fixes):
+        fixes["zone"] = zones.follow(fixes)
+        if not keep_events:
+            zones.events.clear()
+
+
+def _as_fixes(site: Site, body: str, fixes: Records, zones: Any) -> Fixes:
+    columns: dict[str, Any] = {name: fixes[name] for name in _COLUMNS}
+    for name, names, indices in (("floor", site.floors, fixes["floor"]), ("zone", site.zones, zones)):
+        columns[name] = np.array([*names, ""], object)[indices] if names else None  # -1 is the last
+    return Fixes(body, **columns)
 
 
 def _summary(lines: list[str]) -> list[str]:

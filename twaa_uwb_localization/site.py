@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -117,6 +118,15 @@ class Site:
     def storeys(self) -> list[Floor]:
         """The floors, or the one that a site has if it lists none."""
         return list(self.floors.values()) or [Floor(0.0, self.map)]
+
+    @cached_property
+    def floor_names(self) -> list[str]:
+        """By a fix's index, so that -1 is the empty name."""
+        return [*self.floors, ""]
+
+    @cached_property
+    def zone_names(self) -> list[str]:
+        return [*self.zones, ""]
 
     def body_of_tag(self) -> dict[str, str]:
         return {tag: name for name, body in self.bodies.items() for tag in body.tags}

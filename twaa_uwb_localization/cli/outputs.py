@@ -8,7 +8,7 @@ from twaa_uwb_localization.files.atomic import STANDARD_OUTPUT
 
 _PAGE, _FOLDER = (".html", ".htm"), ()
 WRITES: dict[str, dict[str, tuple[str, ...]]] = {  # by command and flag; a folder has no suffix
-    "locate": {"out": (".csv", ".tum")},
+    "locate": {"out": (".csv", ".tum"), "visits": (".csv",)},
     "doa": {"out": (".csv",)},
     "listen": {"out": (".csv",)},
     "track": {"out": (".csv",), "log": (".csv",)},
@@ -35,7 +35,7 @@ def check_output_names(args: Namespace) -> None:
         if not (given := getattr(args, flag, None)):
             continue
         kind, suffix = f"a {' or '.join(own)} file" if own else "a folder", Path(given).suffix.lower()
-        if str(given) == "-" and args.command not in STREAMING:
+        if str(given) == "-" and not (args.command in STREAMING and flag == "out"):
             raise InputError(f"--{flag} cannot be standard output: name {kind}")
         if suffix not in own and suffix[1:] in _FORMATS.split():
             raise InputError(f"--{flag} {given}: {args.command} writes {kind}, not {suffix}")

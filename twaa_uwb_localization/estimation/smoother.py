@@ -29,6 +29,7 @@ _CORRECTION = np.dtype([("correction", "f4"), ("variance", "f4"), ("level", "u1"
 _KEPT = [
     "time",
     "resets",
+    "floor",
     "position",
     "covariance",
     "orientation",

@@ -9,7 +9,8 @@ from twaa_uwb_localization.doa.streams import streams_of
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.evaluation import metrics
 from twaa_uwb_localization.evaluation.metrics import BearingErrors, PositionErrors, RangeErrors, quantile, rms
-from twaa_uwb_localization.evaluation.table import Table, degrees, metres, percent
+from twaa_uwb_localization.evaluation.places import place_scores
+from twaa_uwb_localization.evaluation.table import UNKNOWN, Table, degrees, metres, percent
 from twaa_uwb_localization.files.logs.bearings import angles_at
 from twaa_uwb_localization.records import Bearings, Fixes, FixStatus, Floats, RangeLog, Trajectory
 from twaa_uwb_localization.site import Site
@@ -87,6 +88,16 @@ class Comparison:
             for method, errors in methods.items()
         ]
         return Table(header, rows, labels=2).known()
+
+    def place_table(self) -> Table:
+        """Of the results that name floors or zones, and have a truth."""
+        header = ["Body", "Method", "Right floor", "Right zone", "Zone changes", "True changes"]
+        rows = [
+            [body, method, *place_scores(errors, self.site)]
+            for body, methods in self.positions.items()
+            for method, errors in methods.items()
+        ]
+        return Table(header, [row for row in rows if {*row[2:]} != {UNKNOWN}], labels=2).known()
 
     def bearing_table(self) -> Table:
         header = ["Body", "Gateway", "Method", "RMSE", "Median", "95th pct", "In 95% interval", "Frames"]

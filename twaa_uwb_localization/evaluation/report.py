@@ -14,7 +14,8 @@ MOST_DRAWN = 6  # bodies, and gateways; the tables list all
 
 
 def summary(comparison: Comparison) -> str:
-    tables = [comparison.position_table(), comparison.range_table(), comparison.bearing_table()]
+    tables = [comparison.position_table(), comparison.place_table()]
+    tables += [comparison.range_table(), comparison.bearing_table()]
     tables += [comparison.anchor_table()] * (not comparison.ranges)
     return "\n\n".join([*(str(table) for table in tables if table.rows), *comparison.notices()])
 
@@ -62,6 +63,8 @@ def _headlines(comparison: Comparison) -> list[tuple[str, str]]:
 def _add_positions(page: Page, comparison: Comparison) -> None:
     page.heading("Position")
     page.table(comparison.position_table())
+    if (places := comparison.place_table()).rows:
+        page.table(places)
     for body, methods in list(comparison.positions.items())[:MOST_DRAWN]:
         whose = f" of {body}" if body else ""
         marks = " Triangles are anchors." * bool(comparison.site.anchors)

@@ -41,15 +41,20 @@ class FixCollector(Collector):
 
     def __init__(self, bag: Bag, topic: str) -> None:
         super().__init__(bag, topic)
-        self._values = array("d")
+        self._values, self._floors, self._zones = array("d"), NameColumn(), NameColumn()
 
     def add(self, message: Any) -> None:
         rest = [message.yaw, message.yaw_sigma, FixStatus(message.status), message.resets]
         self._values.fromlist(message.position.tolist() + message.covariance.tolist() + rest)
+        self._floors.append(message.floor)
+        self._zones.append(message.zone)
 
     def fixes(self, body: str) -> Fixes:
         order = np.argsort(self.clock.times(), kind="stable")
         rows = np.frombuffer(self._values).reshape(-1, 16)[order]
         covariance, status = rows[:, 3:12].reshape(-1, 3, 3), rows[:, 14].astype(np.uint8)
         columns = (self.clock.times()[order], rows[:, :3], covariance, rows[:, 12], rows[:, 13], status)
-        return Fixes(body, *columns, resets=rows[:, 15].astype(int))
+        floor, zone = (
+            each.texts()[order] if any(each.names) else None for each in (self._floors, self._zones)
+        )
+        return Fixes(body, *columns, resets=rows[:, 15].astype(int), floor=floor, zone=zone)

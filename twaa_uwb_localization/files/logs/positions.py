@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Iterable
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from twaa_uwb_localization.files.tables.columns import OWNERS, TEXT, has_columns
 from twaa_uwb_localization.files.tables.text import name_to_cell
 from twaa_uwb_localization.files.tables.writing import name_cells, write_rows, writing_table
 from twaa_uwb_localization.records import Fixes, FixStatus, Trajectory
+from twaa_uwb_localization.site import Site
 from twaa_uwb_localization.transforms import level_orientations, ordered_trajectory, yaw_of
 
 _AXES = ("x", "y", "z")
@@ -30,18 +32,25 @@ _UNITS = {
 }
 _STATUSES = {status.name.lower(): status.value for status in FixStatus}
 COLUMNS = tuple(_UNITS)
+PLACES = ("floor", "zone")  # a site that has either gets both columns
 POSE_ADVICE = "; other names go in --pose-fields, as in time=A,x=B,y=C,z=D"
 
 _log = logging.getLogger(__name__)
 
 
-def fix_cells(body: str, fix: Any) -> dict[str, str | float | None]:
+def columns_of(site: Site) -> tuple[str, ...]:
+    return COLUMNS + PLACES * bool(site.floors or site.zones)
+
+
+def fix_cells(body: str, fix: Any, site: Site | None = None) -> dict[str, str | float | None]:
     """One of the solver's fixes by column, rounded as in the file. None is unknown."""
     sigmas = np.sqrt(fix["covariance"].diagonal()).tolist()
     numbers = [*fix["position"].tolist(), float(fix["yaw"]), *sigmas, float(fix["yaw_sigma"])]
     known = [round(number, 5) if math.isfinite(number) else None for number in numbers]
     cells = [round(float(fix["time"]), 6), body, *known, FixStatus(fix["status"]).name.lower()]
-    return dict(zip(COLUMNS, cells, strict=True))
+    if site and (site.floors or site.zones):
+        cells += [site.floor_names[fix["floor"]], site.zone_names[fix["zone"]]]
+    return dict(zip(COLUMNS + PLACES, cells, strict=False))
 
 
 def as_row(cells: dict[str, str | float | None]) -> str:
@@ -54,8 +63,10 @@ def write_positions(path: Path, fixes: Iterable[Fixes]) -> None:
     if Path(path).suffix.lower() == ".tum":
         _write_tum(path, fixes)
         return
-    with writing_table(path, _UNITS) as file:
-        for chunk in fixes:
+    first = list(islice(fixes := iter(fixes), 1))
+    places = PLACES * any(chunk.floor is not None or chunk.zone is not None for chunk in first)
+    with writing_table(path, COLUMNS + places) as file:
+        for chunk in chain(first, fixes):
             sigmas = np.sqrt(np.diagonal(chunk.covariance, axis1=1, axis2=2))
             numbers = [*chunk.position.T, chunk.yaw, *sigmas.T, chunk.yaw_sigma]
             columns = [
@@ -63,6 +74,7 @@ def write_positions(path: Path, fixes: Iterable[Fixes]) -> None:
                 ("%s", name_cells([chunk.body], np.zeros(len(chunk.time), int))),
                 *[("%.5f", column) for column in numbers],
                 ("%s", name_cells(_STATUSES, chunk.status)),
+                *[("%s", _place_cells(getattr(chunk, name), len(chunk.time))) for name in places],
             ]
             write_rows(file, columns)
 
@@ -73,7 +85,10 @@ def read_positions(path: Path, layout: Layout | None = None) -> dict[str, Fixes]
         return {"": fixes_from_poses("", read_tum(path, layout, positions_suffice=True))}
     if has_columns(path, COLUMNS):  # ours, whatever is said of the files beside it
         layout = None
-    table = read_table(path, _UNITS | OWNERS, ("time", *_AXES), pose_layout(path, layout), POSE_ADVICE)
+    places = dict.fromkeys(PLACES, TEXT) if has_columns(path, COLUMNS + PLACES) else {}  # ours alone
+    table = read_table(
+        path, _UNITS | OWNERS | places, ("time", *_AXES), pose_layout(path, layout), POSE_ADVICE
+    )
     time = table.numbers["time"]
     if not len(time):
         raise InputError(f"{path} holds no positions")
@@ -87,8 +102,11 @@ def read_positions(path: Path, layout: Layout | None = None) -> dict[str, Fixes]
     codes = bodies.codes() if bodies else np.zeros(len(time), int)
     groups = np.split(np.lexsort((time, codes)), np.cumsum(np.bincount(codes))[:-1])
     columns: tuple[Any, ...] = (time, position, covariance, column["yaw"], column["sigma_yaw"], status)
+    named: dict[str, Any] = {name: table.texts[name].texts() for name in places}
     return {
-        body: Fixes(body, *(values[rows] for values in columns))
+        body: Fixes(
+            body, *(values[rows] for values in columns), **{name: named[name][rows] for name in named}
+        )
         for body, rows in zip(bodies.names if bodies else [""], groups, strict=True)
     }
 
@@ -127,6 +145,12 @@ def poses_from_fixes(fixes: Fixes) -> Trajectory:
         return Trajectory(fixes.time[fixed], fixes.position[fixed], fixes.orientation[fixed])
     orientation = level_orientations(np.nan_to_num(fixes.yaw[fixed]))
     return Trajectory(fixes.time[fixed], fixes.position[fixed], orientation)
+
+
+def _place_cells(names: Any, count: int) -> Any:
+    texts = [""] * count if names is None else names.tolist()
+    cells = {name: name_to_cell(name) for name in set(texts)}
+    return np.array([cells[name] for name in texts], object)
 
 
 def _write_tum(path: Path, fixes: Iterable[Fixes]) -> None:

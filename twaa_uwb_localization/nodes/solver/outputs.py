@@ -77,6 +77,7 @@ class BodyOutputs:
         fused: FusedBearings | None,
     ) -> None:
         self._body, self._anchors, self._settings, self._fused = body, list(site.anchors), settings, fused
+        self._site = site
         self._poses = node.publisher(PoseWithCovarianceStamped, topics.body_topic(body, topics.POSE))
         self._odometries = node.publisher(Odometry, topics.body_topic(body, topics.ODOMETRY))
         self._fixes, self._tf = node.publisher(Fix, topics.body_topic(body, topics.FIX)), tf
@@ -157,6 +158,8 @@ class BodyOutputs:
             message.yaw, message.yaw_sigma = float(fix["yaw"]), float(fix["yaw_sigma"])
             message.rejected = [self._anchors[index] for index in rejected]
             message.resets = int(fix["resets"])
+            message.floor = self._site.floor_names[fix["floor"]]
+            message.zone = self._site.zone_names[fix["zone"]]
             self._fixes.publish(message)
         if self._nav_sat:
             self._nav_sat.publish(fix)
