@@ -71,7 +71,7 @@ TO_AND_FRO = 6 - 4 * np.cos(np.arange(630) / 50)  # twice from the west, through
 
 
 def test_a_crossing_is_dated_when_it_happened_not_when_it_was_sure():
-    names, visits = follow(fixes_at(np.arange(2.05, 10, 0.1)))
+    names, visits = follow(fixes_at(np.arange(2.03, 10, 0.1)))
     assert visits == [(WEST, 0, 1.95), (HALL, 1.95, 5.95)]
     assert names[20] == WEST and names[22] == HALL and names[-1] == ""
 
