@@ -18,6 +18,7 @@ from network_support import free_port, wait_for
 from output_support import fix_at, gga_place, in_site, read_nmea
 
 from twaa_uwb_localization.cli.main import main
+from twaa_uwb_localization.files.logs.positions import read_positions
 from twaa_uwb_localization.live.outputs import latest
 from twaa_uwb_localization.live.outputs.destinations import MOST_READERS, open_destination
 from twaa_uwb_localization.live.outputs.nmea import sentences
@@ -27,6 +28,7 @@ from twaa_uwb_localization.site import Origin
 GPSD = shutil.which("gpsd", path=os.environ["PATH"] + os.pathsep + "/usr/sbin")
 LIMA = Origin(-12.05, -77.04, 150.0, math.pi / 2)
 ORIGIN = f"origin: {json.dumps(vars(LIMA))}\n"
+ZONES = "zones: {west: {polygon: [[0, 0], [4, 0], [4, 5], [0, 5]]}}\n"
 TWO = """bodies:
   cart: {height: [0.9, 1.1], tags: {T0: {position: [0, 0, 0]}}}
   box: {height: [0.9, 1.1], tags: {T1: {position: [0, 0, 0]}}}"""
@@ -38,7 +40,7 @@ def connected(port):
 
 def test_track_feeds_an_autopilot_a_gps_program_and_a_broker_until_the_ranges_stop(tmp_path, mosquitto):
     link = pytest.importorskip("pymavlink.dialects.v20.ardupilotmega").MAVLink(None)
-    (site := tmp_path / "site.yaml").write_text(site_text(TWO) + ORIGIN)
+    (site := tmp_path / "site.yaml").write_text(site_text(TWO) + ORIGIN + ZONES)
     radio, receiver, place = Cable(tmp_path / "radio"), Cable(tmp_path / "gps").plug(), (2.0, 3.0, 1.0)
     published, poses, text = mosquitto.start().client("twaa/#").messages, [], bytearray()
 
@@ -61,7 +63,7 @@ def test_track_feeds_an_autopilot_a_gps_program_and_a_broker_until_the_ranges_st
         autopilot.setblocking(False)
         words = ["--device", "dwm1001", "--port", radio.path, "--tag", "T0", "--site", site, "--body", "cart"]
         words += ["--mavlink", f"udpout://127.0.0.1:{autopilot.getsockname()[1]}", "--nmea", receiver.path]
-        with Command("track", *words, "--mqtt", mosquitto.url) as track:
+        with Command("track", *words, "--mqtt", mosquitto.url, "--out", tmp_path / "out.csv") as track:
             with carried(radio, lambda _: place, rate=10):
                 track.wait(lambda: gather() > 45 and newest()["GGA"][5] == "1")
                 good = newest()
@@ -79,6 +81,11 @@ def test_track_feeds_an_autopilot_a_gps_program_and_a_broker_until_the_ranges_st
     wait_for(lambda: statuses()[-1] == b"offline")
     fixes = [json.loads(each.payload) for each in published if each.topic == "twaa/cart/fix"]
     assert b"online" in statuses() and fixes[-10:] == track.fixes[-10:]
+    (event,) = [line for line in track.fixes if "event" in line]
+    assert event.items() >= {"body": "cart", "event": "enter", "zone": "west"}.items()
+    assert [json.loads(each.payload) for each in published if each.topic == "twaa/cart/event"] == [event]
+    assert (fixes[-1]["floor"], fixes[-1]["zone"]) == ("", "west")
+    assert read_positions(tmp_path / "out.csv")["cart"].zone[-1] == "west"
 
 
 @pytest.mark.skipif(not GPSD, reason="it needs gpsd")

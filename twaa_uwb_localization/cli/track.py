@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from twaa_uwb_localization.files.logs.logbook import Logbook
     from twaa_uwb_localization.live.radios import Radios
     from twaa_uwb_localization.live.tracker import Tracker
+    from twaa_uwb_localization.pipeline import Track
     from twaa_uwb_localization.view.live import LiveView
 
 PER_PORT = ("device", "baud", "tag", "anchors")
@@ -75,7 +76,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from twaa_uwb_localization.files.logs.logbook import Logbook
-    from twaa_uwb_localization.files.logs.positions import COLUMNS
+    from twaa_uwb_localization.files.logs.positions import columns_of
     from twaa_uwb_localization.files.models import read_range_model
     from twaa_uwb_localization.files.site import check_placed, read_draft
     from twaa_uwb_localization.live.radios import Radios
@@ -95,13 +96,14 @@ def run(args: Namespace) -> None:
         ranges = args.log and stack.enter_context(closing(Logbook(args.log)))
         radios = stack.enter_context(closing(Radios(_devices(args), site)))
         outputs = _Outputs(
-            args.out and stack.enter_context(closing(Logbook(args.out, COLUMNS))),
+            args.out and stack.enter_context(closing(Logbook(args.out, columns_of(site)))),
             stack.enter_context(closing(LiveView(site, shown))) if shown else None,
             stack.enter_context(consumers_from_flags(args, site)),
         )
         if outputs.view:
             print(f"The live view is at {outputs.view.url}", file=sys.stderr)
         tracker = Tracker(site, model, settings, outputs.on_fix)
+        outputs.tracks = tracker.pipeline.tracks
         radios.start(ranges.add if ranges else None)  # first, since a device takes a while to start too
         tracker.pipeline.warm_up()
         with stop_request() as stop, _unblocked_notices(stop):
@@ -163,6 +165,7 @@ def _unblocked_notices(stop: Event) -> Iterator[None]:
 class _Outputs:
     def __init__(self, positions: Logbook | None, view: LiveView | None, consumers: Consumers) -> None:
         self.consumers = consumers
+        self.tracks: dict[str, Track] = {}
         self.positions, self.view, self.printer = positions, view, Printer(sys.stdout)
         self._told: dict[object, float] = {}
 
@@ -170,14 +173,20 @@ class _Outputs:
         from twaa_uwb_localization.files.logs.positions import as_row, fix_cells
         from twaa_uwb_localization.view.solved import round_news
 
-        cells = fix_cells(solver.body, fix)
+        cells = fix_cells(solver.body, fix, solver.site)
         if self.positions:  # first, so that a kill leaves no printed fix out of the log
             self.positions.write(as_row(cells))
         cells["resets"] = int(fix["resets"])
         self.printer.write(json.dumps(cells) + "\n")
         self.consumers.tell(fix, cells)
+        self._tell_events(self.tracks[solver.body])
         if self.view:
             self.view.tell(*round_news(solver, fix, rows))
+
+    def _tell_events(self, track: Track) -> None:
+        for event in track.events():
+            self.printer.write(json.dumps(cells := event.cells()) + "\n")
+            self.consumers.tell_event(cells)
 
     def finish(self, stop: Event) -> None:
         printer = self.printer
@@ -191,6 +200,9 @@ class _Outputs:
         from twaa_uwb_localization.view.solved import close_window
 
         self.consumers.report()
+        for track in self.tracks.values():
+            track.expire(time.time())
+            self._tell_events(track)
         now = time.monotonic()
         self._told = {key: then for key, then in self._told.items() if now - then < REPEAT_AFTER}
         checkup = close_window(tracker.pipeline.health)
