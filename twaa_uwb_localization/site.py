@@ -36,7 +36,7 @@ class Body:
     tags: dict[str, Mount]
     frame: str = "base_link"
     reference: str | None = None  # None: `odom` on tf, the site's frame in an orientation file
-    height: tuple[float, float] | None = None
+    height: tuple[float, float] | None = None  # above its floor's level
     array: Mount = Mount()
     orientation_topic: str | None = None  # Imu, Odometry or a pose, where there is no tf
     imu_topic: str | None = None  # a raw sensor_msgs/Imu
@@ -127,6 +127,11 @@ class Site:
     @cached_property
     def zone_names(self) -> list[str]:
         return [*self.zones, ""]
+
+    def z_bounds(self, body: str) -> tuple[float, float]:
+        """The least and the most z of its origin, over all floors."""
+        (low, high), floors = self.bodies[body].height or (-np.inf, np.inf), self.storeys
+        return floors[0].level + low, floors[-1].level + high
 
     def body_of_tag(self) -> dict[str, str]:
         return {tag: name for name, body in self.bodies.items() for tag in body.tags}

@@ -14,6 +14,8 @@ TDOA = "tdoa"
 INITIAL_POSE = "initialpose"  # below a body's name where there are several
 MARKERS = "markers"
 SITE = "site"
+ZONE_EVENTS = "zone_events"
+ZONE_MARKERS = "zone_markers"
 
 # Below a body's name: see `body_topic`.
 POSE = "pose"
@@ -31,6 +33,11 @@ _RULE = "letters, digits and underscores, and no digit first"
 def own_frame(body: str) -> str:
     """The solver's frame for a body: a leaf beside the robot's tree, so it never competes with it."""
     return body + "_uwb"
+
+
+def floor_map(place: int) -> str:
+    """By the floor's place from the lowest, so that one RViz layout serves every site."""
+    return f"floor_{place}/map"
 
 
 def body_topic(body: str, name: str) -> str:

@@ -4,11 +4,16 @@ import io
 import json
 import re
 import time
+from dataclasses import replace
 
 import numpy as np
 from fake_devices import Cable
 from live_support import ANCHORS, Command, carried, site_text
 from PIL import Image
+from scipy.ndimage import binary_erosion
+
+from twaa_uwb_localization.files.site import parse_site, write_site
+from twaa_uwb_localization.site import Floor, Map
 
 MARKUP = "<img/src=x/onerror=document.title=1>*a*"
 
@@ -64,6 +69,27 @@ def test_a_run_with_its_slider_its_plan_and_markup_for_ids(tab, tmp_path):
         assert tab.evaluate("document.documentElement.scrollWidth") <= 390
         assert all(each.removeprefix("blob:").startswith((url, "data:")) for each in tab.fetched)
         assert view.interrupt() == 0 and not view.out and len(view.err) == 1
+
+
+def test_the_sites_maps_are_drawn_and_an_upper_one_hides_nothing(tab, tmp_path):
+    floors = {}
+    for level, columns in ((0, slice(0, 10)), (3, slice(60, 70))):
+        cells = np.zeros((50, 70), np.int8)
+        cells[20:30, columns] = 100
+        floors[f"level {level}"] = Floor(level, Map(cells, 0.1, (0, 0, 0)))
+    write_site(tmp_path / "site.yaml", replace(parse_site(site_text()), floors=floors))
+    (tmp_path / "external.csv").write_text("time,x,y,z\n" + "".join(f"{t / 10},3,1,1\n" for t in range(30)))
+
+    def dark(r, g, b):
+        return binary_erosion(r + g + b < 450, iterations=8)
+
+    with Command("view", tmp_path, "--address", "127.0.0.1:0") as view:
+        tab.goto(view.url())
+        tab.get_by_text(re.compile(r"ok: 3\.0")).wait_for()
+        assert any(250 < spot(tab, dark)[0] < 330 for _ in range(20))  # midway between the two
+        tab.get_by_text("Layers").click()
+        tab.get_by_label("Map level 3").click()
+        assert any(spot(tab, dark)[0] < 150 for _ in range(20))
 
 
 def test_external_positions_are_in_sight_with_no_anchors(tab, tmp_path):

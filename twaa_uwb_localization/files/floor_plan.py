@@ -11,12 +11,13 @@ from PIL import Image, ImageOps
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.files.maps import as_pose, in_eight_bits, open_image, read_description
 from twaa_uwb_localization.records import Floats
+from twaa_uwb_localization.site import OCCUPIED, UNKNOWN, Map
 
 LONGEST_SIDE = 4096  # pixels that a phone can still draw
 
 
 class FloorPlan(NamedTuple):
-    pixels: NDArray[np.uint8]  # RGB, top row first
+    pixels: NDArray[np.uint8]  # RGB or RGBA, top row first
     size: tuple[float, float]  # m
     corner: Floats  # x and y of the lower left one
     yaw: float
@@ -39,6 +40,17 @@ def read_floor_plan(name: str, scale: float = 0.0, origin: str = "") -> FloorPla
     image, (width, height) = _read_image(file)
     pixels = np.asarray(ImageOps.invert(image) if negate else image)
     return FloorPlan(pixels, (width * scale, height * scale), np.array(pose[:2]), pose[2])
+
+
+def plan_of(grid: Map) -> FloorPlan:
+    """Its walls on nothing, so that a floor does not hide the one below."""
+    opacity = np.zeros(256, np.uint8)
+    opacity[: OCCUPIED + 1], opacity[UNKNOWN] = np.linspace(0, 200, OCCUPIED + 1), 20
+    ink = Image.fromarray(opacity[grid.cells[::-1]])
+    ink.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    pixels = np.zeros((ink.height, ink.width, 4), np.uint8)
+    pixels[..., 3], (rows, columns), (x, y, yaw) = np.asarray(ink), grid.cells.shape, grid.origin
+    return FloorPlan(pixels, (columns * grid.resolution, rows * grid.resolution), np.array([x, y]), yaw)
 
 
 def _read_image(file: Path | io.BytesIO) -> tuple[Image.Image, tuple[int, int]]:

@@ -42,7 +42,7 @@ class BodyHealth:
         self._tally["spacing"], self._tally["widest"] = FIRST_SPACING, LIVE_SPACING if live else np.inf
         self.statuses, self._frozen_before = self._tally["statuses"][0], np.zeros(len(self._names))
         self._body = solver.site.bodies[solver.body]
-        self.tags, self.heights = len(self._body.tags), self._body.height or (-np.inf, np.inf)
+        self.tags, self.heights = len(self._body.tags), solver.site.z_bounds(solver.body)
         self._cause: causes.Cause | None = None
         self._verdict, self._judged_at, self._vetted_at = culprit.Verdict(culprit.NOTHING), 0, 0
 

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseStamped
+from nav_msgs.msg import OccupancyGrid
 from visualization_msgs.msg import Marker, MarkerArray
 
 from twaa_uwb_localization import topics
@@ -17,6 +18,7 @@ from twaa_uwb_localization.nodes.base.node import BaseNode, run
 from twaa_uwb_localization.nodes.inputs.sites import load_site, served
 from twaa_uwb_localization.nodes.messages import convert
 from twaa_uwb_localization.nodes.messages.arrays import array_positions
+from twaa_uwb_localization.nodes.messages.building import occupancy_grid
 from twaa_uwb_localization.nodes.messages.checkups import diagnostic_news
 from twaa_uwb_localization.nodes.messages.markers import marker
 from twaa_uwb_localization.nodes.messages.rows import RowReader
@@ -51,6 +53,7 @@ class MarkerNode(BaseNode):
             self.get_logger().info(f"The live view is at {self._view.url}")
         elif shown != ViewSettings(trail=shown.trail):
             self.get_logger().warning("address and the floor plan have no effect unless view is true")
+        self._draw_building()
         self._draw()
         self._tick()
         self.every(1 / own.marker_rate, self._tick)
@@ -130,6 +133,21 @@ class MarkerNode(BaseNode):
 
     def _on_diagnostics(self, report: DiagnosticArray) -> None:
         self._tell(*diagnostic_news(report, self.get_namespace()))
+
+    def _draw_building(self) -> None:
+        """Once, since it does not change."""
+        site = self._site
+        for place, floor in enumerate(site.storeys):
+            if floor.map:
+                grid = occupancy_grid(floor.map, floor.level, site.frame)
+                self.publisher(OccupancyGrid, topics.floor_map(place), qos.LATCHED).publish(grid)
+        if site.zones:
+            markers = [marker(shape, site.frame) for shape in self._painter.zones()]
+            for number, each in enumerate(markers):
+                each.id = number
+            self.publisher(MarkerArray, topics.ZONE_MARKERS, qos.LATCHED).publish(
+                MarkerArray(markers=markers)
+            )
 
     def _draw(self) -> None:
         """Every array is the whole picture, so a late subscriber misses nothing."""

@@ -30,6 +30,7 @@ STREAMS = {
     topics.RANGES: Ranges,
     topics.RANGES_CORRECTED: Ranges,
     topics.TDOA: Tdoa,
+    topics.ZONE_EVENTS: String,
     topics.INITIAL_POSE: PoseWithCovarianceStamped,
     "/tf": TFMessage,
     "/diagnostics": DiagnosticArray,

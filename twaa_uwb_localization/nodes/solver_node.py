@@ -53,13 +53,14 @@ class SolverNode(StageNode):
             check_references(site)
         tf = self.publisher(TFMessage, "/tf")
         self._fused = FusedBearings(self, site) if site.gateways else None
+        events = self.publisher(String, topics.ZONE_EVENTS) if site.zones else None
         self._gateways = site.gateway_index()
         # It has no model, since the ranging node has corrected the ranges.
         pipeline = Pipeline(site, None, LocateSettings(**vars(settings)), live=True)
         self._bodies = {
             name: TrackedBody(
                 pipeline.track(name),
-                BodyOutputs(self, site, name, tf, frames, self._fused),
+                BodyOutputs(self, site, name, tf, frames, self._fused, events),
                 inbox,
                 own,
             )
@@ -136,6 +137,7 @@ class SolverNode(StageNode):
         for body in self._bodies.values():
             body.close_stale_round(now)
             body.solve_positions(now)
+            body.end_stale_visit(now)
 
     def diagnose(self) -> None:
         super().diagnose()

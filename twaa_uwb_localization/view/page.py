@@ -3,11 +3,12 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from twaa_uwb_localization.files.floor_plan import FloorPlan, read_floor_plan
+from twaa_uwb_localization.files.floor_plan import FloorPlan, plan_of, read_floor_plan
 from twaa_uwb_localization.records import Floats
 from twaa_uwb_localization.site import Site
 from twaa_uwb_localization.view import panel
@@ -35,6 +36,10 @@ SWITCHES = {  # each hides these layers
 }
 
 
+def _switch(image: Any, event: Any) -> None:
+    image.visible = event.target.value
+
+
 class Page:
     def __init__(
         self, site: Site, settings: ViewSettings, label: str, visited: Sequence[Floats] = ()
@@ -47,7 +52,7 @@ class Page:
         self.server = server = PrivateServer(settings.address, label)
         self._canvas = Canvas(server.scene, self._origin)
         self._fitted: dict[int, tuple[str, float]] = {}  # each browser's camera, and its window's shape
-        self._lay_floor(plan)
+        self._lay_floor()
 
         gui = server.gui
         gui.main_panel.dock_right()
@@ -64,6 +69,10 @@ class Page:
             self._switches: dict[str, Any] = {
                 name: gui.add_checkbox(name, name != "Fused bearings") for name in SWITCHES
             }
+            if plan:
+                self._lay_plan("/floor_plan", plan, self._painter.floor)
+            else:
+                self._lay_maps()
         self._worded, self._crowded = -math.inf, False
 
     def show(self, moment: Callable[[], Moment], stopped: Callable[[], bool]) -> None:
@@ -98,7 +107,7 @@ class Page:
             self._bodies.content = panel.bodies(self._site, moment)
             self._anchors.content = panel.anchors(self._site, moment)
 
-    def _lay_floor(self, plan: FloorPlan | None) -> None:
+    def _lay_floor(self) -> None:
         scene = self.server.scene
         # Plain light and a grid of lines are all that a machine with no graphics card can draw quickly.
         scene.configure_environment_map(None)
@@ -112,19 +121,28 @@ class Page:
         scene.add_line_segments(
             "/grid", lines - self._origin, GRID_COLOUR, thickness=1.0, thickness_units="screen"
         )
-        if plan:
-            turn = complex(math.cos(plan.yaw), math.sin(plan.yaw))
-            middle = complex(*(plan.corner - self._origin[:2])) + turn * complex(*plan.size) / 2
-            scene.add_image(
-                "/floor_plan",
-                plan.pixels[::-1],  # viser puts the first row at the least y
-                *plan.size,
-                format="png",
-                cast_shadow=False,
-                receive_shadow=False,
-                wxyz=(math.cos(plan.yaw / 2), 0.0, 0.0, math.sin(plan.yaw / 2)),
-                position=(middle.real, middle.imag, -0.002 * self._extent.max()),
-            )
+
+    def _lay_plan(self, name: str, plan: FloorPlan, level: float) -> Any:
+        turn = complex(math.cos(plan.yaw), math.sin(plan.yaw))
+        middle = complex(*(plan.corner - self._origin[:2])) + turn * complex(*plan.size) / 2
+        return self.server.scene.add_image(
+            name,
+            plan.pixels[::-1],  # viser puts the first row at the least y
+            *plan.size,
+            format="png",
+            cast_shadow=False,
+            receive_shadow=False,
+            wxyz=(math.cos(plan.yaw / 2), 0.0, 0.0, math.sin(plan.yaw / 2)),
+            position=(middle.real, middle.imag, level - self._origin[2] - 0.002 * self._extent.max()),
+        )
+
+    def _lay_maps(self) -> None:
+        """The site's own, each with a switch."""
+        for place, floor in enumerate(self._site.storeys):
+            if floor.map:
+                image = self._lay_plan(f"/map_{place}", plan_of(floor.map), self._painter.levels[place])
+                switch = self.server.gui.add_checkbox(f"Map {self._site.floor_names[place]}".strip(), True)
+                switch.on_update(partial(_switch, image))
 
     def _welcome(self, client: Any) -> None:
         def refit(camera: Any) -> None:

@@ -64,7 +64,9 @@ class Painter:
         corners = np.array(places or [*visited] or [(0.0, 0.0, 0.0)], float)
         self.low, self.high = corners.min(axis=0), corners.max(axis=0)
         self.floor = 0.0 if abs(self.low[2]) < ROOM else float(self.low[2])  # z may be an altitude
-        feet = corners * (1, 1, 0) + (0, 0, self.floor)
+        self.levels = [floor.level for floor in site.floors.values()] or [self.floor]
+        self.floor, under = self.levels[0], np.searchsorted(self.levels[1:], corners[:, 2], side="right")
+        feet = np.column_stack([corners[:, :2], np.take(self.levels, under)])
         self._posts = np.hstack([corners, feet]).reshape(-1, 3)  # they show the heights
         self._scale = max(1.0, float((self.high - self.low).max()) / ROOM)
 
@@ -78,6 +80,15 @@ class Painter:
         yield from self._range_lines(moment, fresh)
         for beam in moment.beams:
             yield from self._beam(beam, fresh)
+
+    def zones(self) -> Iterator[Shape]:
+        """Outlines and names, in a layer for each floor. A zone that is on all floors lies on the lowest."""
+        for name, zone in self._site.zones.items():
+            layer = f"zones {zone.floor or ''}".strip()
+            level = self._site.floors[zone.floor].level if zone.floor else self.floor
+            corners = np.array([(x, y, level + 0.02) for x, y in zone.polygon])
+            yield self._line(layer, CYAN, np.vstack([corners, corners[:1]]), 0.015)
+            yield self._label(layer, corners.mean(axis=0), name)
 
     def _beacons(self, moment: Moment) -> Iterator[Shape]:
         colours = {name: HEALTH_COLOURS[verdict.rank] for name, verdict in worst(moment.checkups).items()}

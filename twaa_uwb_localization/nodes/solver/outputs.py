@@ -1,14 +1,17 @@
 """One body's estimates as messages and transforms."""
 
+import json
 import math
 
 import numpy as np
 from geometry_msgs.msg import PoseWithCovarianceStamped, TransformStamped
 from nav_msgs.msg import Odometry
 from rclpy.publisher import Publisher
+from std_msgs.msg import String
 from tf2_msgs.msg import TFMessage
 
 from twaa_uwb_localization import geometry, topics
+from twaa_uwb_localization.building.visits import ZoneEvent
 from twaa_uwb_localization.estimation.fused_bearing import fused_bearing
 from twaa_uwb_localization.estimation.structs import Record, Records
 from twaa_uwb_localization.msg import Bearing, Fix
@@ -75,9 +78,10 @@ class BodyOutputs:
         tf: Publisher,
         settings: TfSettings,
         fused: FusedBearings | None,
+        events: Publisher | None,
     ) -> None:
         self._body, self._anchors, self._settings, self._fused = body, list(site.anchors), settings, fused
-        self._site = site
+        self._site, self._events = site, events
         self._poses = node.publisher(PoseWithCovarianceStamped, topics.body_topic(body, topics.POSE))
         self._odometries = node.publisher(Odometry, topics.body_topic(body, topics.ODOMETRY))
         self._fixes, self._tf = node.publisher(Fix, topics.body_topic(body, topics.FIX)), tf
@@ -163,6 +167,11 @@ class BodyOutputs:
             self._fixes.publish(message)
         if self._nav_sat:
             self._nav_sat.publish(fix)
+
+    def publish_events(self, events: list[ZoneEvent]) -> None:
+        if self._events:
+            for event in events:
+                self._events.publish(String(data=json.dumps(event.cells(), ensure_ascii=False)))
 
     def _fill_pose(self, fix: Record, position: list[float], orientation: Quaternion) -> None:
         """An unknown angle is sent as zero, with a huge variance."""

@@ -46,11 +46,13 @@ class TrackedBody:
         self._initial_pose: InitialPose | None = None  # one that waits for a first fix
         self._unplaced_pose: InitialPose | None = None  # one that map to odom has yet to take
         self._fixed_at = -math.inf  # the stamp of the last fix
+        self._fix_came = 0.0  # when it was made, on the steady clock
         self._positions: deque[tuple[float, float]] = deque()  # each unsolved one's stamp, and when it came
         self._positions_lead = False  # whether they keep a time far ahead of the ranges'
 
     def restart(self) -> None:
         self.close()
+        self.end_stale_visit(math.inf)
         self._solver.reset()
         self.outputs.reset()
         self._begin()
@@ -134,6 +136,12 @@ class TrackedBody:
         if len(rounds.pending) and not inbox.waiting and now - inbox.last_arrival > rounds.patience:
             self.close_round()
 
+    def end_stale_visit(self, now: float) -> None:
+        """`now` is on the steady clock, since the stamps may be on any."""
+        if self._fix_came:
+            self._track.expire(self._fixed_at + now - self._fix_came)
+            self.outputs.publish_events(self._track.events())
+
     @property
     def _forecasts(self) -> bool:
         return self.filters and self.lateness < OTHER_CLOCK
@@ -156,13 +164,14 @@ class TrackedBody:
         for fix in solution.fixes:
             if fix["end"] == start and fix["time"] <= self._fixed_at:  # a late position has no fix of its own
                 continue
-            self._fixed_at = fix["time"]
+            self._fixed_at, self._fix_came = fix["time"], monotonic()
             if not (self._forecasts and self.samples.is_moved_at(fix["time"])):
                 self._publish_pose(fix)
             self.outputs.publish_fix(fix, solution.rows[start : fix["end"]])
             start = fix["end"]
             if fix["status"]:
                 self._initial_pose = None
+        self.outputs.publish_events(self._track.events())
         while self._positions and self._positions[0][0] <= self._fixed_at:
             self._positions.popleft()
 
