@@ -73,7 +73,7 @@ def test_the_commands_run(python, tmp_path):
 
 
 def test_the_demo_runs_in_one_process_and_says_so(python, tmp_path):
-    done = python(COMMANDS, OLD, "demo --duration 1", "demo --duration 8")
+    done = python(COMMANDS, OLD, "demo --building --duration 1", "demo --duration 8")
     assert done.returncode == 0 and "in one process" in done.stderr, done.stderr
     assert "RMSE" in done.stdout and "<html" in (tmp_path / "twaa-demo" / "report.html").read_text()
 

@@ -14,6 +14,7 @@ from twaa_uwb_localization.msg import Bearing, Fix
 
 from twaa_uwb_localization.cli.main import main
 from twaa_uwb_localization.files.bags import Bag
+from twaa_uwb_localization.files.run import read_run
 from twaa_uwb_localization.geometry import wrapped
 from twaa_uwb_localization.nodes.messages import convert
 from twaa_uwb_localization.nodes.starting.processes import STARTED
@@ -68,6 +69,13 @@ def test_the_demo_writes_a_bag_and_a_report_and_replaces_only_its_own(tmp_path, 
     (tmp_path / "bag" / "labels.csv").write_text("mine")
     assert main(["demo", "--out", str(tmp_path)]) == 1
     assert "choose another --out" in capsys.readouterr().err and (tmp_path / "bag" / "labels.csv").exists()
+
+
+def test_the_demo_runs_in_the_building(tmp_path):
+    command = [*DEMO, "--building", "--duration", "2", "--out", tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0 and "RMSE" in done.stdout, done.stderr
+    assert list(read_run(tmp_path / "bag").site.floors) == ["ground", "upper"]
 
 
 @pytest.mark.parametrize("name", ["report.html", "bag", ".demo"])

@@ -92,6 +92,14 @@ def test_the_simulated_range_model_serves_only_the_demos_site(graph, tmp_path, o
         assert (set(graph.wait(lambda: corrected)[0].levels) <= {Ranges.UNCORRECTED}) == own_site
 
 
+def test_the_building_is_simulated_from_the_floor_that_is_asked_for(graph):
+    poses = graph.listen(PoseWithCovarianceStamped, "wearer/pose")
+    corrected = graph.listen(Ranges, "ranges_corrected")
+    with launched(graph, "simulation", building=True, start_floor="upper", strongest=6):
+        graph.wait(lambda: corrected and len(poses) > 20)
+    assert len(corrected[0].anchors) == 6 and place_of(poses[20])[2] == pytest.approx(4.2, abs=0.5)
+
+
 def test_the_direction_half_runs_alone(graph):
     bearings = graph.listen(Bearing, "bearing")
     with launched(graph, "simulation", uwb=False):

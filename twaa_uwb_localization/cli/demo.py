@@ -11,6 +11,7 @@ from pathlib import Path
 from shutil import rmtree
 from tempfile import TemporaryDirectory
 from threading import Event
+from typing import TYPE_CHECKING
 
 from twaa_uwb_localization.cli.flags import add_flags, from_flags
 from twaa_uwb_localization.cli.main import main
@@ -25,8 +26,12 @@ from twaa_uwb_localization.share import share_folder
 from twaa_uwb_localization.sim.settings import SimulationSettings
 from twaa_uwb_localization.view.settings import ViewSettings
 
+if TYPE_CHECKING:
+    from twaa_uwb_localization.sim.scenario import Simulation
+
 BAG, RUN, REPORT, BEARINGS = "bag", "run", "report.html", "bearings.csv"
-SITE, MODEL = "config/demo_site.yaml", "models/range_simulated.onnx"
+SITE, MODEL = "config/demo_site.yaml", "models/range_simulated.onnx"  # fitted to that site's anchors
+BUILDING = "config/building_site.yaml"
 ALONE = (
     "This install has no ROS, so the nodes' chain runs in one process. "
     "The first run compiles it, which can take a minute."
@@ -52,6 +57,15 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="DIR",
         help="for the recording and the report (default: twaa-demo)",
     )
+    sites = parser.add_mutually_exclusive_group()
+    sites.add_argument("--site", type=Path, help="a site file, in place of the demo's room")
+    sites.add_argument(
+        "--building",
+        dest="site",
+        action="store_const",
+        const=share_folder() / BUILDING,
+        help="the example with two storeys, their maps and zones",
+    )
     add_flags(parser, DemoSettings)
     add_flags(parser, SimulationSettings)
     add_view_flags(parser, optional=True)
@@ -60,7 +74,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     duration, simulation = from_flags(args, DemoSettings).duration, from_flags(args, SimulationSettings)
     shown, out, name = view_from_flags(args), args.out, _walk_name()
+    site, model = (args.site.absolute(), "") if args.site else (share_folder() / SITE, share_folder() / MODEL)
     _check_replaceable(out)
+    if args.site:
+        _simulation(site, simulation)  # refuses an unusable site before any node starts
     out.mkdir(parents=True, exist_ok=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the partial folder goes too
     with TemporaryDirectory(dir=out, prefix=".partial-") as folder:
@@ -68,9 +85,9 @@ def run(args: Namespace) -> None:
         try:
             if name == BAG:
                 with private_domain(), stop_request() as stop:
-                    shown = _run_nodes(scratch, duration, simulation, shown, stop)
+                    shown = _run_nodes(scratch, site, model, duration, simulation, shown, stop)
             else:
-                _run_alone(scratch / RUN, duration, simulation)
+                _run_alone(scratch / RUN, _simulation(site, simulation), duration)
         except (KeyboardInterrupt, InputError):
             if (scratch / BAG).exists() and STARTED in (scratch / "sim_node.log").read_text():
                 _keep(scratch / BAG, out)
@@ -79,7 +96,7 @@ def run(args: Namespace) -> None:
         _keep(scratch / name, out)
     walk, methods = [str((out / name).absolute())], []
     if name == RUN:  # which holds no positions
-        walk += ["--model", str(share_folder() / MODEL)]
+        walk += [f"--model={model}"] if model else []
         walk += [f"--bearings={out / RUN / BEARINGS}"] if (out / RUN / BEARINGS).exists() else []
         methods = ["--method", "tracker"]
     status = main(["evaluate", *walk, *methods, f"--out={out / REPORT}", "--title", "Simulated wearer"])
@@ -92,7 +109,14 @@ def run(args: Namespace) -> None:
         sys.exit(status)
 
 
-def _run_alone(folder: Path, duration: float, settings: SimulationSettings) -> None:
+def _simulation(site: Path, settings: SimulationSettings) -> "Simulation":
+    from twaa_uwb_localization.files.site import read_site
+    from twaa_uwb_localization.sim.scenario import Simulation
+
+    return Simulation(read_site(site), settings)
+
+
+def _run_alone(folder: Path, simulation: "Simulation", duration: float) -> None:
     """The simulator and the direction stage. `evaluate` then runs the correction and the solver."""
     from twaa_uwb_localization.doa.estimator import DoaEstimator
     from twaa_uwb_localization.doa.settings import DoaSettings
@@ -100,27 +124,30 @@ def _run_alone(folder: Path, duration: float, settings: SimulationSettings) -> N
     from twaa_uwb_localization.files.logs.frames import RUN_FILE, read_frames
     from twaa_uwb_localization.files.models import load_doa_models
     from twaa_uwb_localization.files.simulated import write_simulated_run
-    from twaa_uwb_localization.files.site import read_site
-    from twaa_uwb_localization.sim.scenario import Simulation
 
     print(ALONE, file=sys.stderr)
-    write_simulated_run(folder, Simulation(read_site(share_folder() / SITE), settings), duration)
+    write_simulated_run(folder, simulation, duration)
     if (folder / RUN_FILE).exists():
         estimator = DoaEstimator(DoaSettings(), load_doa_models(DoaSettings()))
         write_bearings(folder / BEARINGS, estimator.run(read_frames(folder)))
 
 
 def _run_nodes(
-    folder: Path, duration: float, simulation: SimulationSettings, shown: ViewSettings | None, stop: Event
+    folder: Path,
+    site: Path,
+    model: Path | str,
+    duration: float,
+    simulation: SimulationSettings,
+    shown: ViewSettings | None,
+    stop: Event,
 ) -> ViewSettings | None:
     """Returns the view's settings with the address that it took, at which an open page will look again."""
     from tqdm import tqdm
 
-    share = share_folder()
-    common = PATIENT | {"site": share / SITE}
+    common = PATIENT | {"site": site}
     readers: dict[str, dict[str, object]] = {
         "doa_node": {},
-        "ranging_node": {"model": share / MODEL},
+        "ranging_node": {"model": model} if model else {},
         "solver_node": {},
         "marker_node": asdict(shown) | {"view": True} if shown else {},
         "recorder_node": {"bag": folder / BAG},

@@ -49,7 +49,7 @@ class Indoors:
 
     def _plan(self) -> None:
         trip = next(self._trips)
-        leg = _Leg(trip.points, self._yaw, self._speed, self._wheeled)
+        leg = _Leg(trip, self._yaw, self._speed, self._wheeled)
         self._legs.append(leg)
         self._yaw = leg.at(np.array([leg.duration]))[1][0]
         self._begins.append(
@@ -60,11 +60,11 @@ class Indoors:
 class _Leg:
     """A turn on the spot, and then a smooth path from rest to rest."""
 
-    def __init__(self, points: Floats, yaw: float, speed: float, wheeled: bool) -> None:
+    def __init__(self, trip: Trip, yaw: float, speed: float, wheeled: bool) -> None:
+        points, self._lift = trip.points, trip.lift
         along = np.append(0.0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum())
         self._path, self._length = CubicSpline(along, points), along[-1]
         climbs = abs(points[-1, 2] - points[0, 2]) > 1e-6
-        self._lift = climbs and (wheeled or np.allclose(points[0, :2], points[-1, :2]))
         self._yaw = yaw
         self._turn = float(wrapped(self._heading(np.zeros(1)) - yaw)[0])
         self._turn_time = 0.5 + abs(self._turn) / (TURN_RATE if wheeled else 4.0)

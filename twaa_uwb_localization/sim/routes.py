@@ -27,6 +27,7 @@ ROUNDINGS = (0.7, 0.45, 0.3, 0.15)  # m; a path's corners get the largest that k
 class Trip(NamedTuple):
     points: Floats  # (n, 3) on the ground; two for a flight of stairs or a lift
     arrives: bool  # or else the body goes straight on
+    lift: bool = False
 
 
 class Routes:
@@ -57,7 +58,7 @@ class Routes:
                 if entry != here:
                     yield Trip(floor.path(here, entry), False)
                 here = other.nearest(shaft.head if up else shaft.foot)
-                yield Trip(np.array([floor.nodes[entry], other.nodes[here]]), False)
+                yield Trip(np.array([floor.nodes[entry], other.nodes[here]]), False, shaft.lift)
                 floor = other
             goal = floor.goal_from(here, rng)
             yield Trip(floor.path(here, goal), True)

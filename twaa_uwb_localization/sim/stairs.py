@@ -31,7 +31,7 @@ def shafts(site: Site) -> list[Shaft]:
         middle = corners.mean(axis=0)
         axis = np.linalg.svd(corners - middle)[2][0]
         along = (corners - middle) @ axis
-        half = 0.0 if kind[1] else np.copysign(max(np.ptp(along) / 2 - LANDING, 0.0), along[0])
+        half = 0.0 if kind[1] else np.copysign(max(np.ptp(along) / 2 - LANDING, LANDING), along[0])
         for below, floor in enumerate(list(site.floors)[:-1]):
             if zone.floor in (None, floor):
                 found.append(Shaft(below, middle + half * axis, middle - half * axis, bool(kind[1])))

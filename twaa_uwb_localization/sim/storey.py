@@ -16,6 +16,7 @@ BEHIND_A_FACE = 0.15  # m of unknown cells that are wall, since a scanner sees o
 STRAIGHT = 0.7  # m: a wall runs at least this far, and is thinner
 PATCH = 5.0  # m of a slanting or curved wall that are of one material
 AISLE = 0.9  # m left free round furniture, so that it shuts no way
+MOST_TRIES = 100_000
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Storey:
         """Try `density` pieces on each square metre, and keep those that leave an aisle all round."""
         grid, rng, aisle = self._grid, self._rng, self._grid.count(AISLE)
         pieces: list[tuple[float, float]] = []
-        for _ in range(round(density * self.things.size * grid.cell**2)):
+        for _ in range(min(round(density * self.things.size * grid.cell**2), MOST_TRIES)):
             depth, width, height = rng.uniform((0.4, 0.8, 1.2), (0.6, 2.0, 2.1))
             size, low = rng.permutation([grid.count(depth), grid.count(width)]), rng.integers(grid.shape)
             around = tuple(map(slice, np.maximum(low - aisle, 0), low + size + aisle))
