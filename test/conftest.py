@@ -15,8 +15,10 @@ settings.load_profile("seeded")
 # With several workers, two groups go first and run one test at a time. Those in `real_time` race the clock or
 # share a port. Those in `waiting` wait for other processes, for as long as it takes. All other tests only
 # compute: they go file by file, on the time that these two leave.
-NICENESS = {"real_time": 0, "waiting": 3, "computing": 12}
-GROUPS = {  # by file, else by fixture, else by folder
+NICENESS = {"real_time": 0, "waiting": 5, "computing": 15}
+GROUPS = {  # by test, else by file, else by fixture, else by folder
+    "test_the_live_commands_run": "real_time",
+    "test_a_healthy_hall_with_four_anchors_a_round_is_ok_on_every_node": "real_time",
     "test_demo.py": "real_time",
     "test_replay.py": "real_time",
     "test_without_ros.py": "waiting",
@@ -33,7 +35,7 @@ USUAL_NICENESS = pytest.StashKey[int]()
 
 
 def group_of(item):
-    names = (item.path.name, *sorted(item.fixturenames), item.path.parent.name)
+    names = (item.originalname, item.path.name, *sorted(item.fixturenames), item.path.parent.name)
     return next((GROUPS[name] for name in names if name in GROUPS), "computing")
 
 
