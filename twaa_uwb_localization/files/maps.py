@@ -160,11 +160,10 @@ def _description(keys: Any, source: object, folder: Path | None) -> Description:
         )
 
     mode, negate = word("mode", _MODES[0]).lower(), word("negate", 0).lower()
-    if mode not in _MODES or negate not in _TRUTHS:
-        raise InputError(
-            f"{source}: "
-            + ("negate must be 0 or 1" if mode in _MODES else f"mode must be {', '.join(_MODES)}")
-        )
+    if mode not in _MODES:
+        raise InputError(f"{source}: mode must be trinary, scale or raw, not {mode[:40]!r}")
+    if negate not in _TRUTHS:
+        raise InputError(f"{source}: negate must be 0 or 1, not {negate[:40]!r}")
     free, occupied = (
         number("free_thresh", 0, 1, _FREE_THRESH),
         number("occupied_thresh", 0, 1, _OCCUPIED_THRESH),
