@@ -3,14 +3,21 @@
 from launch.actions import OpaqueFunction, SetLaunchConfiguration
 
 from launch import LaunchDescription
+from twaa_uwb_localization.devices.settings import refuse_passwords
 from twaa_uwb_localization.nodes.starting.launching import Arguments, declare, localization
 
 ARGUMENTS = {
-    "device": ("", "the UWB device: dwm1001, dwm3001, linktrack, mauwb, dw1000 or trek1000"),
-    "port": ("", "its serial port, such as /dev/ttyACM0"),
+    "device": (
+        "",
+        "the UWB device: dwm1001, dwm3001, linktrack, mauwb, dw1000, trek1000, json, makerfabs or pans",
+    ),
+    "port": ("", "its serial port, such as /dev/ttyACM0, or an address, such as udpin://0.0.0.0:5005"),
     "baud": ("", "its baud rate, if not the family's default"),
     "tag": ("", "id of a tag that does not name itself"),
     "anchors": ("", "dwm3001 only: addresses to range to, such as 1,2,3,4"),
+    "fields": ("", "json only: where its values are, such as tag=id,anchor=links.a,range=links.r"),
+    "time_unit": ("", "json only: of its stamps"),
+    "range_unit": ("", "json only: of its ranges and positions"),
     "array": ("", "HOST:PORT of a Heimdall server, or a SigMF recording"),
     "spacing": ("", "gap between the elements of a line, in metres"),
     "radius": ("", "or the radius of a circle, numbered clockwise from +x, in metres"),
@@ -36,7 +43,9 @@ def choose_halves(context):
 def start_drivers(context):
     given, nodes = Arguments(context), []
     if given.is_on("uwb"):
+        refuse_passwords(given["port"])  # before it is written to a parameter file
         parameters = given.typed(str, "device", "port", "site", "tag", "anchors") | given.typed(int, "baud")
+        parameters |= given.typed(str, "fields", "time_unit", "range_unit")
         nodes.append(given.node("driver_node", parameters))
     if given.is_on("doa"):
         parameters = given.typed(str, "channels", "gateway", "positions", source="array")

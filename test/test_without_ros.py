@@ -37,7 +37,7 @@ for name in ("termios", "fcntl", "pty", "resource", "pwd", "grp"):
 for name in ("SIGHUP", "SIGPIPE", "SIGKILL", "SIGALRM"):
     vars(signal).pop(name, None)
 platform, sys.platform = sys.platform, "win32"
-import twaa_uwb_localization.devices.port
+import twaa_uwb_localization.devices.transports.serial_port
 sys.platform = platform
 root = pathlib.Path(package.__file__).parent
 for path in root.rglob("[!_]*.py"):

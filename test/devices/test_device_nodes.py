@@ -3,12 +3,15 @@
 import itertools
 import math
 import random
+import socket
 import time
 
 import pytest
 from device_samples import LEC, NODE_FRAME3
 from fake_devices import FakeDwm1001, degrees_of, heimdall_block, plane_wave, write_sigmf
 from geometry_msgs.msg import PoseWithCovarianceStamped
+from network_support import free_port
+from sensor_msgs.msg import Imu
 from twaa_uwb_localization.msg import Bearing, CorrelationFrame, Ranges
 
 from twaa_uwb_localization.files.site import write_site
@@ -99,6 +102,29 @@ def test_single_ranges_on_a_cable_become_a_pose(graph, cable, tmp_path):
     graph.start("solver_node", site=site)
     graph.wait(lambda: cable.send(next(lines).encode()) or len(poses) >= 5)
     assert convert.xyz(poses[-1].pose.pose.position) == pytest.approx((2, 1.5, 0.8), abs=0.05)
+
+
+def test_json_on_two_ports_becomes_ranges_positions_and_imu_data(graph, tmp_path):
+    site, numbers = tmp_path / "site.yaml", [free_port(socket.SOCK_DGRAM) for _ in range(2)]
+    body = Body({"T0": Mount()}, external_topic="kit", imu_topic="imu")
+    write_site(site, Site({"A0": Beacon((0, 0, 0))}, {"robot": body}))
+    heard = [
+        graph.listen(*each) for each in ((Ranges, "ranges"), (PoseWithCovarianceStamped, "kit"), (Imu, "imu"))
+    ]
+    ports = " ".join(f"udpin://127.0.0.1:{number}" for number in numbers)
+    node = graph.start("driver_node", device="json", port=ports, site=site, range_unit="cm")
+    sent = [
+        b'{"A0": 150, "ax": 0, "ay": 0, "az": 9, "gx": 0, "gy": 0, "gz": 1}',
+        b'{"x": 100, "y": 200, "sigma": 50}',
+    ]
+    with socket.socket(type=socket.SOCK_DGRAM) as sender:
+        places = [("127.0.0.1", number) for number in numbers]
+        graph.wait(lambda: all(map(sender.sendto, sent, places)) and all(heard))
+    ranges, pose, imu = (messages[0] for messages in heard)
+    assert (ranges.tag, list(ranges.ranges)) == ("T0", [1.5])
+    assert (pose.header.frame_id, pose.pose.pose.position.y, pose.pose.covariance[7]) == ("map", 2, 0.25)
+    assert (imu.linear_acceleration.z, imu.angular_velocity.z) == (9, 1)
+    graph.stop(node)
 
 
 def test_the_array_node_waits_for_its_server_and_counts_drops(graph, heimdall):

@@ -4,12 +4,14 @@ import pytest
 from device_samples import LEC, WITH_RANGES, report
 from fake_devices import FakeDwm1001
 
-from twaa_uwb_localization.devices import port
-from twaa_uwb_localization.devices.driver import PROTOCOLS, Driver
+from twaa_uwb_localization.devices.families import PROTOCOLS
 from twaa_uwb_localization.devices.naming import Naming
 from twaa_uwb_localization.devices.settings import DriverSettings
 from twaa_uwb_localization.devices.tally import MOST_PAIRS, Tally
+from twaa_uwb_localization.devices.transports import serial_port
 from twaa_uwb_localization.errors import InputError
+from twaa_uwb_localization.live.inputs.driver import Driver
+from twaa_uwb_localization.live.inputs.timeline import Timeline
 from twaa_uwb_localization.site import Beacon, Body, Mount, Site
 
 DWM1001_STATES = {
@@ -26,7 +28,7 @@ DWM1001_STATES = {
 
 class Bench:
     def __init__(self, cable):
-        self.cable, self.time, self.driver = cable, 0.0, None
+        self.cable, self.time, self.driver, self.timeline = cable, 0.0, None, Timeline()
 
     def start(self, device, **settings):
         if self.driver:
@@ -39,7 +41,9 @@ class Bench:
         reports = []
         for _ in range(round(seconds / 0.25)):
             self.time += 0.25
-            reports += self.driver.poll()
+            for arrival in self.driver.poll(0.001):
+                self.timeline.add(*arrival)
+            reports += self.timeline.take(self.time)
             if fake:
                 fake.step(self.time)
         return reports
@@ -47,8 +51,7 @@ class Bench:
 
 @pytest.fixture
 def bench(cable, monkeypatch):
-    monkeypatch.setattr(port, "READ_TIMEOUT", 0.001)
-    monkeypatch.setattr(port, "RETRY_PERIOD", 0)
+    monkeypatch.setattr(serial_port, "RETRY_PERIOD", 0)
     bench = Bench(cable)
     yield bench
     bench.driver.port.close()

@@ -1,4 +1,5 @@
 import pickle
+import struct
 from itertools import pairwise
 
 import pytest
@@ -6,7 +7,7 @@ from device_samples import MALFORMED, NODE_FRAME3, TAG_FRAME0, WITH_RANGES, WITH
 from hypothesis import given
 from hypothesis import strategies as st
 
-from twaa_uwb_localization.devices.driver import PROTOCOLS
+from twaa_uwb_localization.devices.families import PROTOCOLS
 from twaa_uwb_localization.devices.settings import DEVICES
 
 STRAY = bytes.fromhex("ff fe 00 55")
@@ -121,6 +122,32 @@ def test_a_linktrack_anchor_reports_its_tags():
     frame[4], frame[21], frame[28] = 1, 2, 2  # anchor 3 hears tags 0 and 1, and anchor 2
     reports, _ = decode("linktrack", with_checksum(frame))
     assert reports == [report("0", ("3", 3.074, -80, -82)), report("1", ("3", 4.631, -81.5, -95))]
+
+
+def anchor_frame0(tags):
+    slots = [bytes([tag, 2, *bytes(9)]) + struct.pack("<8H", *cm) for tag, cm in tags.items()]
+    return (b"\x55\x00" + b"".join(slots)).ljust(812, b"\xff").ljust(895, b"\x00") + b"\xee"
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        anchor_frame0({7: [263, 418, 0, 0, 0, 0, 0, 0], 8: [0] * 8, 9: [0, 0, 0, 0, 0, 0, 0, 85]}),
+        with_checksum(
+            bytes.fromhex(
+                "55 06 31 00 03 00 e8 03 00 00 e8 03 00 00 00 00 00 00 88 13 03 "
+                "07 00 00 50 02 00 46 0a 00 01 54 10 00  08 00 00 50 00  09 00 00 50 01 07 52 03 00  00"
+            )
+        ),
+    ],
+    ids=["Anchor_Frame0", "Node_Frame4"],
+)
+def test_a_linktrack_console_reports_all_tags(frame):
+    expected = [report("7", ("0", 2.63), ("1", 4.18)), report("9", ("7", 0.85))]
+    assert decode("linktrack", *(bytes([byte]) for byte in frame * 2))[0] == expected * 2
+    for cut in range(1, len(frame)):
+        assert decode("linktrack", frame[:cut] + frame * 3)[0] == expected * 3, cut
+        assert decode("linktrack", frame[cut:] + frame * 2)[0] == expected * 2, cut
 
 
 def test_a_linktrack_header_inside_a_payload_is_only_data():

@@ -1,4 +1,6 @@
-"""`twaa-uwb listen`: check a UWB device without ROS, and log its ranges."""
+"""`twaa-uwb listen`: check UWB devices without ROS, and log what they send."""
+
+from __future__ import annotations
 
 import logging
 import math
@@ -7,21 +9,25 @@ import sys
 import textwrap
 import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
+from typing import TYPE_CHECKING
 
 from twaa_uwb_localization.cli.flags import add_flags, from_flags
+from twaa_uwb_localization.cli.ports import add_port_flags, gives_positions, ports_from_flags
 from twaa_uwb_localization.cli.stopping import stop_request
-from twaa_uwb_localization.devices.driver import SILENCE, Driver
-from twaa_uwb_localization.devices.protocol import Report
 from twaa_uwb_localization.devices.settings import DriverSettings
+from twaa_uwb_localization.devices.tally import SILENCE
 from twaa_uwb_localization.errors import InputError, printable
 from twaa_uwb_localization.settings import Settings, setting
 
+if TYPE_CHECKING:
+    from twaa_uwb_localization.live.inputs.radios import Radios
+
 USUAL_START = 5.0  # s
+TICK = 0.05  # s
 
 log = logging.getLogger(__name__)
 
@@ -32,65 +38,72 @@ class ListenSettings(Settings):
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_flags(parser, DriverSettings)
+    add_port_flags(parser)
+    parser.add_argument("--site", help=DriverSettings.specs()["site"].description)
     add_flags(parser, ListenSettings)
     parser.add_argument("--out", type=Path, help="the ranges file to write (.csv)")
 
 
 def run(args: Namespace) -> None:
     from twaa_uwb_localization.files.atomic import check_output
-    from twaa_uwb_localization.files.logs.logbook import Logbook
+    from twaa_uwb_localization.files.logs.logbook import MIXED_COLUMNS, RANGE_COLUMNS, Logbook
     from twaa_uwb_localization.files.site import read_site
+    from twaa_uwb_localization.live.inputs.radios import Radios
 
-    settings, duration = from_flags(args, DriverSettings), from_flags(args, ListenSettings).duration
+    ports, duration = ports_from_flags(args), from_flags(args, ListenSettings).duration
     if args.out:
-        check_output(args.out, [settings.site])
-        if args.out.is_dir() or args.out.resolve() == Path(settings.port).resolve():
+        check_output(args.out, [args.site])
+        if args.out.is_dir() or args.out.resolve() in [Path(port).resolve() for port in args.port]:
             raise InputError(f"--out must name a file to write, not {args.out}")
-    driver = Driver(settings, read_site(Path(settings.site)) if settings.site else None)
-    with closing(Logbook(args.out)) if args.out else nullcontext() as logbook, stop_request() as stop:
-        fault = _listen(driver, duration or math.inf, logbook.add if logbook else lambda *_: None, stop)
-    if not driver.counts["ranges"]:
-        raise InputError(fault)
+    radios = Radios(ports, read_site(Path(args.site)) if args.site else None)
+    columns = MIXED_COLUMNS if gives_positions(ports) else RANGE_COLUMNS
+    logging_to = closing(Logbook(args.out, columns)) if args.out else nullcontext()
+    with logging_to as logbook, closing(radios), stop_request() as stop:
+        radios.start(logbook.add if logbook else None, queues=False)
+        _listen(radios, duration or math.inf, stop)
+        radios.check_heard()
     is_stream = args.out and args.out.parent in (Path("/dev"), Path("/dev/fd"))  # it may be standard output
-    print(*map(printable, _table(driver)), sep="\n", file=sys.stderr if is_stream else sys.stdout)
+    print(*map(printable, _table(radios)), sep="\n", file=sys.stderr if is_stream else sys.stdout)
 
 
-def _listen(driver: Driver, duration: float, keep: Callable[[float, Report], None], stop: Event) -> str:
-    """Until the time is up or the user stops it. Returns what was wrong at the end."""
+def _listen(radios: Radios, duration: float, stop: Event) -> None:
+    """Until the time is up, the input ends, or the user stops it."""
     # With no terminal and no end, a fault would otherwise never be told.
-    must_tell = not sys.stderr.isatty() and duration == math.inf
+    untold = [*radios.drivers] if not sys.stderr.isatty() and duration == math.inf else []
     screen = _Screen()
     began = shown = time.monotonic()
     try:
-        while True:
-            for stamp, report in driver.poll():
-                keep(stamp, report)
-            now = time.monotonic()
-            if stop.is_set() or now - began >= duration:
-                return driver.fault(patience=0)
+        while not (stop.is_set() or radios.has_ended) and (now := time.monotonic()) - began < duration:
+            radios.next(TICK)
             if now - shown >= 0.5:
-                screen.show([*_table(driver), driver.fault()])
+                screen.show([*_table(radios), *(driver.fault() for driver in radios.drivers)])
                 shown = now
-                if must_tell and now - began > USUAL_START and driver.fault():
+                for driver in [each for each in untold if now - began > USUAL_START and each.fault()]:
                     log.warning("%s", driver.fault())
-                    must_tell = False
+                    untold.remove(driver)
+        radios.stop()
+        radios.next(0.0)  # raises what went wrong at the last moment
     finally:
         screen.show([])
-        driver.port.close()
 
 
-def _table(driver: Driver) -> list[str]:
-    lines = [f"{'tag':8} {'anchor':8} {'range':>9} {'rate':>9}"]
-    for pair in driver.tally.pairs():
-        notes = [f"silent for {pair.age:.0f} s"] if pair.age > SILENCE else []
-        notes += ["not in the site file"] if driver.naming.is_stranger(pair.anchor) else []
-        figures = f"{pair.range:7.2f} m {pair.rate:6.1f} Hz"
-        lines.append(f"{pair.tag:8} {pair.anchor:8} {figures}  {', '.join(notes)}".rstrip())
-    return [
-        *lines,
-        f"{driver.counts['ranges']} ranges; {driver.counts['malformed']} malformed records dropped",
-    ]
+def _table(radios: Radios) -> list[str]:
+    lines, sleepers, counts = (
+        [f"{'tag':8} {'anchor':8} {'range':>9} {'rate':>9}"],
+        radios.sleepers(),
+        radios.counts,
+    )
+    for driver in radios.drivers:
+        for pair in driver.tally.pairs():
+            is_range, state = not math.isnan(pair.range), "asleep" if pair.tag in sleepers else "silent"
+            notes = [f"{state} for {pair.age:.0f} s"] if pair.age > SILENCE else []
+            notes += ["not in the site file"] if is_range and driver.naming.is_stranger(pair.anchor) else []
+            figures = f"{pair.anchor:8} {pair.range:7.2f} m" if is_range else f"{pair.anchor:18}"
+            lines.append(f"{pair.tag:8} {figures} {pair.rate:6.1f} Hz  {', '.join(notes)}".rstrip())
+    heard = [f"{counts[kind]} {kind}" for kind in ("ranges", "positions", "IMU samples") if counts[kind]]
+    dropped = [f"{counts[kind]} {kind}" for kind in ("late", "repeated", "refused") if counts[kind]]
+    dropped.append(f"{counts['malformed']} malformed")
+    return [*lines, f"{', '.join(heard) or '0 ranges'}; {', '.join(dropped)} records dropped"]
 
 
 class _Screen:

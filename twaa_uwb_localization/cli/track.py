@@ -18,10 +18,10 @@ from typing import TYPE_CHECKING, Any
 from twaa_uwb_localization.cli.console import is_closed_pipe
 from twaa_uwb_localization.cli.consumers import Consumers, add_consumer_flags, consumers_from_flags
 from twaa_uwb_localization.cli.flags import add_flags, from_flags
+from twaa_uwb_localization.cli.ports import add_port_flags, gives_positions, ports_from_flags
 from twaa_uwb_localization.cli.stopping import stop_request
 from twaa_uwb_localization.cli.view import add_view_flags, view_from_flags
 from twaa_uwb_localization.correction.settings import LocateSettings
-from twaa_uwb_localization.devices.settings import DriverSettings
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.live.printer import Printer
 from twaa_uwb_localization.settings import Settings, setting
@@ -30,15 +30,13 @@ if TYPE_CHECKING:
     from twaa_uwb_localization.estimation.solver import Solver
     from twaa_uwb_localization.estimation.structs import Record, Records
     from twaa_uwb_localization.files.logs.logbook import Logbook
-    from twaa_uwb_localization.live.radios import Radios
+    from twaa_uwb_localization.live.inputs.radios import Radios
+    from twaa_uwb_localization.live.notices import Announcer
     from twaa_uwb_localization.live.tracker import Tracker
     from twaa_uwb_localization.pipeline import Track
     from twaa_uwb_localization.view.live import LiveView
 
-PER_PORT = ("device", "baud", "tag", "anchors")
 TICK = 0.02  # s
-REPEAT_AFTER = 60.0  # s before a lasting fault is told again
-MOST_FINDINGS = 5  # in that time
 
 log = logging.getLogger(__name__)
 
@@ -49,25 +47,13 @@ class TrackSettings(Settings):
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group(
-        "devices", "Repeat --port; give the others once, or once for each port."
-    )
-    for name in ("port", *PER_PORT):
-        spec = DriverSettings.specs()[name]
-        group.add_argument(
-            f"--{name}",
-            action="append",
-            type=type(spec.default),
-            choices=spec.choices or None,
-            required=name in ("port", "device"),
-            help=spec.description,
-        )
+    add_port_flags(parser)
     parser.add_argument(
         "--site", type=Path, required=True, metavar="FILE", help="the site file, or a CSV of id,x,y,z"
     )
     parser.add_argument("--model", type=Path, metavar="FILE", help="a range model from `calibrate`")
     parser.add_argument("--out", type=Path, metavar="FILE", help="log the positions to this .csv")
-    parser.add_argument("--log", type=Path, metavar="FILE", help="log the ranges to this .csv")
+    parser.add_argument("--log", type=Path, metavar="FILE", help="log the measurements to this .csv")
     add_flags(parser, TrackSettings)
     add_flags(parser, LocateSettings)
     add_view_flags(parser, optional=True)
@@ -75,26 +61,27 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from twaa_uwb_localization.files.logs.logbook import Logbook
+    from twaa_uwb_localization.files.logs.logbook import MIXED_COLUMNS, RANGE_COLUMNS, Logbook
     from twaa_uwb_localization.files.logs.positions import columns_of
     from twaa_uwb_localization.files.models import read_range_model
     from twaa_uwb_localization.files.site import check_placed, read_draft
-    from twaa_uwb_localization.live.radios import Radios
+    from twaa_uwb_localization.live.inputs.radios import Radios
     from twaa_uwb_localization.live.tracker import Tracker
     from twaa_uwb_localization.view.live import LiveView
 
     settings, duration = from_flags(args, LocateSettings), from_flags(args, TrackSettings).duration
-    shown = view_from_flags(args)
+    shown, ports = view_from_flags(args), ports_from_flags(args)
     site = check_placed(read_draft(args.site), args.site)
-    if not site.anchors:
+    if not (site.anchors or gives_positions(ports)):
         raise InputError(f"{args.site} has no anchors")
     model = read_range_model(args.model) if args.model else None
     if model and settings.correction != "model":
         log.warning("the model is not used, since the correction is %s", settings.correction)
     _check_logs(args)
     with ExitStack() as stack:
-        ranges = args.log and stack.enter_context(closing(Logbook(args.log)))
-        radios = stack.enter_context(closing(Radios(_devices(args), site)))
+        kinds = MIXED_COLUMNS if gives_positions(ports) else RANGE_COLUMNS
+        ranges = args.log and stack.enter_context(closing(Logbook(args.log, kinds)))
+        radios = stack.enter_context(closing(Radios(ports, site)))
         outputs = _Outputs(
             args.out and stack.enter_context(closing(Logbook(args.out, columns_of(site)))),
             stack.enter_context(closing(LiveView(site, shown))) if shown else None,
@@ -115,24 +102,10 @@ def run(args: Namespace) -> None:
             if is_closed_pipe(failure):  # the reader has had enough, as `head` does
                 return
             raise failure
-        if not any(driver.counts["ranges"] for driver in radios.drivers):
-            raise InputError("; ".join(driver.fault(patience=0) for driver in radios.drivers))
+        radios.check_heard()
     if not tracker.counts["positions"]:
         causes = [str(finding) for finding in tracker.pipeline.health.findings()]
         raise InputError("; ".join(["the ranges gave no position", *causes[:1]]))
-
-
-def _devices(args: Namespace) -> list[DriverSettings]:
-    count, given = len(args.port), {name: getattr(args, name) for name in PER_PORT if getattr(args, name)}
-    for name, values in given.items():
-        if len(values) not in (1, count):
-            raise InputError(f"give --{name} once, or once for each --port, not {len(values)} times")
-    if args.anchors and "dwm3001" not in args.device:
-        log.warning("--anchors has no effect: it is for dwm3001")
-    return [
-        DriverSettings(port=port, **{name: values[index % len(values)] for name, values in given.items()})
-        for index, port in enumerate(args.port)
-    ]
 
 
 def _check_logs(args: Namespace) -> None:
@@ -167,7 +140,6 @@ class _Outputs:
         self.consumers = consumers
         self.tracks: dict[str, Track] = {}
         self.positions, self.view, self.printer = positions, view, Printer(sys.stdout)
-        self._told: dict[object, float] = {}
 
     def on_fix(self, solver: Solver, fix: Record, rows: Records) -> None:
         from twaa_uwb_localization.files.logs.positions import as_row, fix_cells
@@ -194,37 +166,24 @@ class _Outputs:
         if printer.printed < printer.given and not printer.failure:
             log.warning("%d fixes were not printed: the output was not read", printer.given - printer.printed)
 
-    def report(self, radios: Radios, tracker: Tracker) -> None:
+    def report(self, announcer: Announcer, tracker: Tracker) -> None:
         """Judge the ranges since the last report, and tell what is wrong."""
-        from twaa_uwb_localization.view.scene import Notices
+        from twaa_uwb_localization.view.scene import Notices, Sleepers
         from twaa_uwb_localization.view.solved import close_window
 
         self.consumers.report()
         for track in self.tracks.values():
             track.expire(time.time())
             self._tell_events(track)
-        now = time.monotonic()
-        self._told = {key: then for key, then in self._told.items() if now - then < REPEAT_AFTER}
         checkup = close_window(tracker.pipeline.health)
-        faults = dict(enumerate(radios.faults()))
-        if radios.dropped:
-            faults[-1] = f"{radios.dropped} reports were dropped, since they come faster than they are solved"
-        if self.printer.is_full:
-            faults[-2] = "fixes are not printed, since the output is not read fast enough"
-        for index, fault in faults.items():
-            if not fault:
-                if self._told.pop(index, None):
-                    log.warning("%s sends ranges again", radios.drivers[index].port.path)
-            elif self._told.setdefault(index, now) == now:
-                log.warning("%s", fault)
-        for subject, words in checkup.findings.items():
-            if len(self._told) < MOST_FINDINGS and self._told.setdefault(subject, now) == now:
-                log.warning("%s: %s", subject, words)
+        faults = announcer.tell(checkup.findings, self.printer.is_full)
+        asleep = tracker.bodies_asleep(announcer.tell_sleepers())
         if self.view:
-            self.view.tell(checkup, Notices("devices", tuple(filter(None, faults.values()))))
+            self.view.tell(checkup, Notices("devices", faults), Sleepers(asleep))
 
 
 def _track(radios: Radios, tracker: Tracker, outputs: _Outputs, duration: float, stop: Event) -> None:
+    from twaa_uwb_localization.live.notices import Announcer
     from twaa_uwb_localization.view.scene import HEALTH_WINDOW
 
     def take(timeout: float) -> bool:
@@ -232,13 +191,17 @@ def _track(radios: Radios, tracker: Tracker, outputs: _Outputs, duration: float,
             tracker.add(*arrival)
         return bool(arrival)
 
+    announcer = Announcer(radios)
     began = reported = time.monotonic()
     while not (stop.is_set() or outputs.printer.failure) and time.monotonic() - began < duration:
         if not take(0.0):  # a round is overdue only if nothing waits that could belong to it
+            if radios.has_ended:
+                break
+            announcer.tell_losses()
             tracker.flush()
             take(TICK)
         if time.monotonic() - reported >= HEALTH_WINDOW:
-            outputs.report(radios, tracker)
+            outputs.report(announcer, tracker)
             reported = time.monotonic()
     radios.stop()
     while take(0.0):

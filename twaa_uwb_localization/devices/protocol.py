@@ -1,4 +1,4 @@
-"""What the serial protocols share: bytes in, reports out, and no I/O."""
+"""What the protocols share: bytes in, reports out, and no I/O."""
 
 import re
 from abc import ABC, abstractmethod
@@ -16,11 +16,32 @@ class Reading(NamedTuple):
     first_path_power: float | None = None
 
 
+class Position(NamedTuple):
+    x: float  # m
+    y: float
+    z: float | None = None
+    sigma: float | None = None
+
+
+class Stamp(NamedTuple):
+    """A time by the sender's own clock."""
+
+    value: float
+    unit: float = 0.0  # s; 0 where nobody has said
+
+
 class Report(NamedTuple):
-    """The ranges of one tag that a device sent together."""
+    """What a device sent together about one tag: ranges, or a position, or a sample of an IMU."""
 
     tag: str  # empty where the device does not say
     readings: tuple[Reading, ...]
+    position: Position | None = None
+    imu: tuple[float, ...] | None = None  # ax ay az in m/s², gx gy gz in rad/s
+    sent: Stamp | None = None
+
+    @property
+    def kind(self) -> str:
+        return "ranges" if self.readings else "positions" if self.position else "IMU samples"
 
 
 class Step(NamedTuple):
@@ -36,16 +57,22 @@ class Protocol(ABC):
     baud: ClassVar[int] = 115200
     hex_ids: ClassVar[bool] = False
     names_tag: ClassVar[bool] = True
+    text_ids: ClassVar[bool] = False  # ids are the user's own, and a record may or may not name its tag
     advice: ClassVar[str]  # what to check when the device sends no ranges
 
     def __init__(self) -> None:
         self.records = 0  # well-formed, with or without ranges
         self.malformed = 0
         self.notice = ""  # why the latest records hold no ranges
+        self.excess = ""  # a limit that a record has passed
 
     @abstractmethod
     def feed(self, data: bytes) -> list[Report]:
         """The reports that these bytes complete."""
+
+    def end_message(self) -> list[Report]:
+        """A datagram or a broker's message ends here, which may end a record too."""
+        return []
 
     def start_up(self) -> Iterator[Step]:
         """What to send, for as long as the port is open. Nothing here may change what a device stores."""
@@ -76,16 +103,23 @@ class LineProtocol(Protocol):
     def __init__(self) -> None:
         super().__init__()
         self._line = b""
-        self._overlong = False
+        self._overlong = self._ends_lines = False
 
     def feed(self, data: bytes) -> list[Report]:
         *ends, rest = data.split(b"\n")
         reports = []
+        self._ends_lines |= bool(ends)
         for end in ends:
             self._extend(end)
             line, self._line, self._overlong = self._line, b"", False
             reports += self._read_line(line.decode("latin-1").strip(" \r\t"))
         self._extend(rest)
+        return reports
+
+    def end_message(self) -> list[Report]:
+        if self._ends_lines:  # a serial bridge, which cuts lines anywhere
+            return []
+        reports, self._ends_lines = self.feed(b"\n"), False
         return reports
 
     @abstractmethod

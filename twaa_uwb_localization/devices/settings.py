@@ -4,24 +4,40 @@ import re
 from dataclasses import dataclass
 
 from twaa_uwb_localization.errors import InputError
-from twaa_uwb_localization.settings import Settings, setting
+from twaa_uwb_localization.network.address import refuse_password
+from twaa_uwb_localization.settings import RANGE_UNITS, TIME_UNITS, Settings, setting
 
 DEVICES = ("dwm1001", "dwm3001", "linktrack", "mauwb", "dw1000", "trek1000")
+JSON_DEVICES = ("json", "makerfabs", "pans")
 
 
 @dataclass(frozen=True)
 class DriverSettings(Settings):
-    device: str = setting("", "the family of the UWB device", choices=DEVICES)
-    port: str = setting("", "its serial port, such as /dev/ttyACM0")
+    device: str = setting("", "the family of the UWB device", choices=DEVICES + JSON_DEVICES)
+    port: str = setting(
+        "",
+        "its serial port, such as /dev/ttyACM0; or socket://, tcpin:// or udpin://HOST:PORT, "
+        "mqtt:// or mqtts://HOST:PORT/TOPIC, or - for standard input",
+    )
     baud: int = setting(0, "its baud rate; 0 for the family's default", limits=(0, 12_000_000))
     site: str = setting("", "a site file, whose spelling of the ids is used")
-    tag: str = setting("", "id of a tag that does not name itself; if empty, the site's only tag, or T0")
+    tag: str = setting(
+        "", "id of a tag that does not name itself; if empty, the site's only tag, its peer, or T0"
+    )
     anchors: str = setting("", "dwm3001 only: addresses to range to, such as 1,2,3,4; if empty, as saved")
+    fields: str = setting("", "json only: where its values are, such as tag=id,anchor=links.a,range=links.r")
+    time_unit: str = setting(
+        "", "json only: of its stamps; if empty, it is learned", choices=("", *TIME_UNITS)
+    )
+    range_unit: str = setting(
+        "", "json only: of its ranges and positions, if not m", choices=("", *RANGE_UNITS)
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not self.port:
-            raise InputError("port must name the device's serial port, such as /dev/ttyACM0")
+            raise InputError("port must name the device's serial port, such as /dev/ttyACM0, or an address")
+        refuse_passwords(self.port)
         numbers("anchors", self.anchors)
 
 
@@ -78,6 +94,16 @@ class ArraySettings(SamplingSettings):
             raise InputError(
                 f"positions must list x,y pairs, such as 0,0 0.1,0 0,0.1, not {self.positions!r}"
             ) from None
+
+
+def split_ports(text: str) -> list[str]:
+    """A node's `port` may list several. A topic or a path may itself hold spaces and commas."""
+    return re.split(r"[\s,]+(?=\w+://|/|COM\d)", text.strip())
+
+
+def refuse_passwords(ports: str) -> None:
+    for port in split_ports(ports):
+        refuse_password(port)
 
 
 def numbers(name: str, text: str) -> list[int]:

@@ -12,6 +12,7 @@ from twaa_uwb_localization.files.fields.layout import Layout, parse_fields
 from twaa_uwb_localization.files.logs.bearings import read_bearings
 from twaa_uwb_localization.files.logs.external import external_owners, read_external, write_external
 from twaa_uwb_localization.files.logs.imu import read_imu, write_imu
+from twaa_uwb_localization.files.logs.mixed import is_mixed, read_mixed
 from twaa_uwb_localization.files.logs.positions import read_truth
 from twaa_uwb_localization.files.logs.ranges import no_ranges, read_ranges, write_ranges
 from twaa_uwb_localization.files.logs.tdoa import is_tdoa, read_tdoa, write_tdoa
@@ -137,6 +138,8 @@ def _read_measurements(path: Path, sources: Sources) -> Recording:
     elif sources.device:
         sources.refuse("has no use with --device, whose format is known", "fields", "range_unit")
         ranges = terminal.read_device_log(path, sources.device, site, sources.log_rate, layout.time_unit)
+    elif not (sources.fields or tdoa_file) and is_mixed(ranges_file or path):
+        return read_mixed(ranges_file or path, site, sources)
     elif ranges_file and tdoa_file:
         unmapped, maps_tdoa = replace(layout, fields={}), "difference" in layout.fields
         ranges = read_ranges(ranges_file, site, unmapped if maps_tdoa else layout)

@@ -19,8 +19,10 @@ def notices(moment: Moment) -> str:
 
 
 def bodies(site: Site, moment: Moment) -> str:
-    names = {**site.bodies, **moment.poses}
-    rows = [_body(name, moment.poses.get(name)) for name in names] or [(GREY, "", "no tag heard yet")]
+    names = {**site.bodies, **dict.fromkeys(sorted(moment.asleep)), **moment.poses}
+    rows = [_body(name, moment.poses.get(name), name in moment.asleep) for name in names] or [
+        (GREY, "", "no tag heard yet")
+    ]
     return _table(rows, MOST_ROWS)
 
 
@@ -31,11 +33,12 @@ def anchors(site: Site, moment: Moment) -> str:
     )
 
 
-def _body(name: str, pose: Pose | None) -> Row:
+def _body(name: str, pose: Pose | None, is_asleep: bool) -> Row:
+    absent = "asleep" if is_asleep else "no position"
     if pose is None:
-        return GREY, name, "no position"
+        return GREY, name, absent
     if pose.age > SHOWN_FOR:
-        return GREY, name, f"no position for {pose.age:.0f} s"
+        return GREY, name, f"{absent} for {pose.age:.0f} s"
     sigma = math.sqrt(max(pose.covariance[0, 0] + pose.covariance[1, 1], 0.0))
     status = {each.value: each.name for each in FixStatus}.get(pose.status, "unknown").lower()
     words = "{}: {:.2f}, {:.2f}, {:.2f} ±\xa0{:.2f}\xa0m".format(

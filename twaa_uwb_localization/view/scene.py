@@ -80,7 +80,13 @@ class Notices(NamedTuple):
     lines: tuple[str, ...]
 
 
-News = Pose | Lengths | Beam | Truth | Checkup | Notices
+class Sleepers(NamedTuple):
+    """The bodies whose tags have all fallen silent."""
+
+    bodies: frozenset[str]
+
+
+News = Pose | Lengths | Beam | Truth | Checkup | Notices | Sleepers
 
 
 @dataclass
@@ -94,6 +100,7 @@ class Moment:
     beams: list[Beam] = field(default_factory=list)
     checkups: list[Checkup] = field(default_factory=list)
     notices: tuple[str, ...] = ()
+    asleep: frozenset[str] = frozenset()
 
 
 def worst(checkups: list[Checkup]) -> dict[str, Verdict]:
@@ -109,6 +116,7 @@ class Scene:
         self._poses, self._truths = _Recent(REMEMBERED_FOR), _Recent(SHOWN_FOR)
         self._ranges, self._beams = _Recent(SHOWN_FOR), _Recent(SHOWN_FOR)
         self._checkups, self._notices = _Recent(3 * HEALTH_WINDOW), _Recent(3 * HEALTH_WINDOW)
+        self._asleep: frozenset[str] = frozenset()
         self._trails: dict[tuple[type, str], _Trail] = defaultdict(lambda: _Trail(trail))
 
     def tell(self, *news: News) -> None:
@@ -126,6 +134,8 @@ class Scene:
                     self._beams.put((item.body, item.gateway, item.fused), item)
                 case Checkup():
                     self._checkups.put(item.source, item)
+                case Sleepers():
+                    self._asleep = item.bodies
                 case Notices():
                     self._notices.put(item.source, item.lines)
 
@@ -142,6 +152,7 @@ class Scene:
             [beam for _, beam, _ in self._beams.fresh() if math.isfinite(beam.angle)],
             [checkup for _, checkup, _ in self._checkups.fresh()],
             tuple(line for _, lines, _ in self._notices.fresh() for line in lines),
+            asleep=self._asleep,
         )
 
 

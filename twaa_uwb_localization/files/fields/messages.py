@@ -43,6 +43,38 @@ def in_bounds(message: Any) -> bool:
     return low == high or not (message.range < low or message.range > high > 0)
 
 
+class Places:
+    """Which anchor each place of a plain array of ranges belongs to."""
+
+    def __init__(self, site: Site, path: str) -> None:
+        self._anchors, self._path = _by_number(site.anchors), path
+        self._filled: set[int] = set()  # the places that have held a range
+        self._first = 0 if 0 in self._anchors or not site.anchors else None  # the number of place 0
+
+    def numbers(self, ranges: list[float]) -> list[int]:
+        """Kits count from 0 or from 1. In a site with no anchor 0, the places that hold ranges tell which."""
+        first = self._first
+        if first is None:
+            self._filled |= {place for place, value in enumerate(ranges) if value > 0}
+            from_0, from_1 = (self._misfits(start, len(ranges)) for start in (0, 1))
+            if from_0 == from_1 and self._filled:
+                example = f"{next(iter(self._anchors.values()), 'ID')}={self._path}.0"
+                raise InputError(
+                    f"the site's ids do not show which place of {self._path} is which anchor's: "
+                    f"name each one's in the fields, as in {example}"
+                )
+            first = int(from_1 < from_0)
+            if first and 0 in self._filled:
+                self._first = first
+                _log.warning("the site has no anchor 0, so %s is taken to start at 1", self._path)
+        return list(range(first, first + len(ranges)))
+
+    def _misfits(self, first: int, length: int) -> int:
+        """Ranges with no anchor, anchors with no range, and once more one just past the array's end."""
+        unmatched = {place + first for place in self._filled} ^ set(self._anchors)
+        return len(unmatched) + (first + length in self._anchors)
+
+
 class RowConverter:
     """`tag` and `anchor` are those that the topic's name gives, if any."""
 
@@ -72,8 +104,7 @@ class RowConverter:
         self._tag = tag or ("" if "tag" in self.paths else only_tag(site, "the message names no tag"))
         self._anchor = anchor
         self._tags, self._anchors = _by_number(site.body_of_tag()), _by_number(site.anchors)
-        self._filled: set[int] = set()  # the places of a plain array that have held a range
-        self._first = 0 if 0 in self._anchors or not site.anchors else None  # the number of place 0
+        self._places = Places(site, self.paths.get("range", ""))
 
     def __call__(self, message: Any) -> list[Rows]:
         """Raises InputError for a message that does not fit the paths."""
@@ -97,7 +128,8 @@ class RowConverter:
             found.setdefault("anchor", self._anchor)
         elif "anchor" not in found:  # the places in a plain array of ranges are the anchors' numbers
             is_plain = isinstance(getattr(message, self._steps["range"][0]), _ARRAYS[1:])
-            found["anchor"] = self._numbers(found["range"]) if is_plain else _follow(message, ["anchor"])
+            ranges = [self._signs["range"] * value for value in found["range"]] if is_plain else []
+            found["anchor"] = self._places.numbers(ranges) if is_plain else _follow(message, ["anchor"])
         lengths = {len(values) for values in found.values() if isinstance(values, list)} or {1}
         if len(lengths) > 1:
             raise InputError("its arrays differ in length")
@@ -105,30 +137,6 @@ class RowConverter:
         return {
             name: values if isinstance(values, list) else [values] * count for name, values in found.items()
         }
-
-    def _numbers(self, ranges: list[float]) -> list[int]:
-        """Kits count from 0 or from 1. In a site with no anchor 0, the places that hold ranges tell which."""
-        first = self._first
-        if first is None:
-            sign = self._signs["range"]
-            self._filled |= {place for place, value in enumerate(ranges) if sign * value > 0}
-            from_0, from_1 = (self._misfits(start, len(ranges)) for start in (0, 1))
-            if from_0 == from_1 and self._filled:
-                example = f"{next(iter(self._anchors.values()), 'ID')}={self.paths['range']}.0"
-                raise InputError(
-                    f"the site's ids do not show which place of {self.paths['range']} is which anchor's: "
-                    f"name each one's in the fields, as in {example}"
-                )
-            first = int(from_1 < from_0)
-            if first and 0 in self._filled:
-                self._first = first
-                _log.warning("the site has no anchor 0, so %s is taken to start at 1", self.paths["range"])
-        return list(range(first, first + len(ranges)))
-
-    def _misfits(self, first: int, length: int) -> int:
-        """Ranges with no anchor, anchors with no range, and once more one just past the array's end."""
-        unmatched = {place + first for place in self._filled} ^ set(self._anchors)
-        return len(unmatched) + (first + length in self._anchors)
 
     def _rows(self, message: Any, columns: dict[str, list[Any]]) -> list[Rows]:
         count = len(columns["anchor"])

@@ -13,6 +13,7 @@ from twaa_uwb_localization.files.atomic import set_aside
 from twaa_uwb_localization.files.tables.text import name_to_cell
 
 RANGE_COLUMNS = ("time", "tag", "anchor", "range", "rx_power", "first_path_power")
+MIXED_COLUMNS = (*RANGE_COLUMNS, "x", "y", "z", "sigma", "ax", "ay", "az", "gx", "gy", "gz")
 
 
 class Logbook:
@@ -20,6 +21,7 @@ class Logbook:
 
     def __init__(self, path: Path, columns: Iterable[str] = RANGE_COLUMNS) -> None:
         self._header = ",".join(columns) + "\n"
+        self._is_mixed = self._header == ",".join(MIXED_COLUMNS) + "\n"
         self._is_stream = path.is_char_device() or path.is_fifo()
         self._path = path if self._is_stream else path.resolve()
         self._file: FileIO | None = None
@@ -29,10 +31,13 @@ class Logbook:
             TemporaryFile(dir=self._path.parent).close()
 
     def add(self, stamp: float, report: Report) -> None:
-        text = ""
+        text, head = "", f"{stamp:.6f},{name_to_cell(report.tag)}"
         for anchor, metres, *powers in report.readings:
             levels = ",".join(f"{power:.2f}" if power else "" for power in powers)
-            text += f"{stamp:.6f},{name_to_cell(report.tag)},{name_to_cell(anchor)},{metres:.4f},{levels}\n"
+            text += f"{head},{name_to_cell(anchor)},{metres:.4f},{levels}{',' * 10 * self._is_mixed}\n"
+        if not report.readings:
+            values = (*(report.position or [None] * 4), *(report.imu or [None] * 6))
+            text = f"{head},,,,,{','.join('' if value is None else f'{value:.6f}' for value in values)}\n"
         self.write(text)
 
     def write(self, rows: str) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from twaa_uwb_localization.devices.driver import PROTOCOLS
+from twaa_uwb_localization.devices.families import PROTOCOLS
 from twaa_uwb_localization.devices.naming import Naming
 from twaa_uwb_localization.devices.protocol import LONGEST_RECORD, LineProtocol
 from twaa_uwb_localization.errors import InputError

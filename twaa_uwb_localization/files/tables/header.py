@@ -69,7 +69,7 @@ class Header:
         for place, cell in enumerate(self.cells):
             words = _plain(cell).split("_")
             self._whole["_".join(words)].append(place)
-            self.units[place], cut = _bracketed(cell), 0
+            self.units[place], cut = bracketed(cell), 0
             if not self.units[place]:
                 cut = next((n for n in (-2, -1) if words[:n] and "".join(words[n:]) in _SUFFIXES), 0)
             if cut:
@@ -113,7 +113,7 @@ class Header:
 
     def unit(self, name: str) -> str:
         """As the user's mapping states it, as in range=dis (mm), or else the header."""
-        return _bracketed(self.fields.get(name, "")) or self.units[self.places(name)[0]]
+        return bracketed(self.fields.get(name, "")) or self.units[self.places(name)[0]]
 
     def _claims(self, spellings: list[str]) -> list[int]:
         for index in (self._whole, self._stems):
@@ -220,6 +220,6 @@ def _plain(cell: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", re.split(r"\(|\[(?!\d+\])", cell.lower())[0]))
 
 
-def _bracketed(cell: str) -> str:
+def bracketed(cell: str) -> str:
     match = re.search(r"(?:\(|\[(?!\d+\]))([^)\]]*)", cell)
     return match[1].strip(" -") if match else ""

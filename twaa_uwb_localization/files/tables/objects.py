@@ -59,7 +59,7 @@ def _rows(path: Path, warn: bool = False) -> Iterator[tuple[int, dict[str, str]]
             number, counted = number + text.count("\n", counted, start), start
             try:
                 value, end = _decode(text, start)
-                yield from ((number, row) for row in _flat(value, ""))
+                yield from ((number, row) for row in flat_rows(value))
             except json.JSONDecodeError as error:
                 problem = error  # or the object goes on in the next block
             except RecursionError:
@@ -76,13 +76,13 @@ def _rows(path: Path, warn: bool = False) -> Iterator[tuple[int, dict[str, str]]
         _log.warning("%s: line %d was cut off, and is left out", path, number)
 
 
-def _flat(value: Any, key: str) -> list[dict[str, str]]:
+def flat_rows(value: Any, key: str = "") -> list[dict[str, str]]:
     if isinstance(value, list):
         if value and all(isinstance(item, dict) for item in value):
-            return [row for item in value for row in _flat(item, key)]
+            return [row for item in value for row in flat_rows(item, key)]
         value = dict(enumerate(value))
     if not isinstance(value, dict):
         return [{key: "" if value is None else " ".join(str(value).splitlines())}]
-    parts = [_flat(item, f"{key}.{name}" if key else str(name)) for name, item in value.items()]
+    parts = [flat_rows(item, f"{key}.{name}" if key else str(name)) for name, item in value.items()]
     shared = {name: cell for rows in parts if len(rows) == 1 for name, cell in rows[0].items()}
     return [shared | row for rows in parts if len(rows) > 1 for row in rows] or [shared]

@@ -1,0 +1,1 @@
+"""How bytes reach a parser: by cable, socket, broker or standard input."""
