@@ -52,18 +52,24 @@
 
 /**/driver_node:
   ros__parameters:
-    # the family of the UWB device (dwm1001, dwm3001, linktrack, mauwb, dw1000, trek1000)
+    # the family of the UWB device (dwm1001, dwm3001, linktrack, mauwb, dw1000, trek1000, json, makerfabs, pans)
     device: ""
-    # its serial port, such as /dev/ttyACM0
+    # its serial port, such as /dev/ttyACM0; or socket://, tcpin:// or udpin://HOST:PORT, mqtt:// or mqtts://HOST:PORT/TOPIC, or - for standard input
     port: ""
     # its baud rate; 0 for the family's default (0 to 12000000)
     baud: 0
     # a site file, whose spelling of the ids is used
     site: ""
-    # id of a tag that does not name itself; if empty, the site's only tag, or T0
+    # id of a tag that does not name itself; if empty, the site's only tag, its peer, or T0
     tag: ""
     # dwm3001 only: addresses to range to, such as 1,2,3,4; if empty, as saved
     anchors: ""
+    # json only: where its values are, such as tag=id,anchor=links.a,range=links.r
+    fields: ""
+    # json only: of its stamps; if empty, it is learned (, s, ms, us, ns)
+    time_unit: ""
+    # json only: of its ranges and positions, if not m (, m, cm, mm, ft, inch)
+    range_unit: ""
 
 /**/marker_node:
   ros__parameters:
