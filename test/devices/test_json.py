@@ -82,6 +82,11 @@ def test_positions_and_an_imu_s_samples_keep_their_own_stamps():
     assert dated == [Report("é", (), Position(1, 2), sent=Stamp(5, 1))]
 
 
+def test_our_own_fixes_are_not_taken_back_from_a_broker():
+    fix = b'{"time": 1, "body": "cart", "x": 1, "y": 2, "sigma_yaw": null, "resets": 0}'
+    assert decode(fix)[0] and not decode(fix, topic="twaa/cart/fix")[0]
+
+
 def test_an_id_of_another_word_is_another_id():
     assert decode(b'{"ranges": {"B1": 1, "01": 2}}')[0] == [report("peer", ("B1", 1), ("A1", 2))]
 

@@ -34,7 +34,7 @@ class SerialPort(Transport):
 
     def receive(self, timeout: float) -> list[Piece]:
         if self.fault:
-            return self._open()
+            return [Piece(self._peer, b"")] if self.open() else []
         received = b""
         try:
             if self._serial.timeout != timeout:  # which sets the port up again
@@ -52,11 +52,26 @@ class SerialPort(Transport):
         except _FAILURES:
             self.close()
 
+    def offer(self, data: bytes) -> bool:
+        """Send, or return False if the line is still busy with earlier bytes. What arrives is dropped."""
+        try:
+            self._serial.reset_input_buffer()
+            if self._serial.out_waiting > len(data):
+                return False
+            try:
+                self._serial.write(data)
+            except serial.SerialTimeoutException:
+                self._serial.reset_output_buffer()
+                return False
+        except _FAILURES:
+            self.close()
+        return True
+
     def close(self) -> None:
         self.fault = f"lost {self.path}: waiting for it to come back"
         self._serial.close()
 
-    def _open(self) -> list[Piece]:
+    def open(self) -> bool:
         try:
             self._serial.open()
         except ValueError as error:
@@ -64,9 +79,9 @@ class SerialPort(Transport):
         except _FAILURES as error:
             self.fault = f"cannot open {self.path}: {_reason(error)}"
             time.sleep(RETRY_PERIOD)
-            return []
+            return False
         self.fault = ""
-        return [Piece(self._peer, b"")]
+        return True
 
 
 def _reason(error: Exception) -> str:

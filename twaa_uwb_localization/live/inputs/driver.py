@@ -127,7 +127,8 @@ class Driver:
             self._last_report, self._unexplained, self._flowing = now, b"", False
 
     def _link(self, peer: Peer, now: float) -> _Link:
-        link = self._links[peer] = self._links.pop(peer, None) or _Link(self._parser(peer.topic), now)
+        link = self._links.pop(peer, None) or _Link(self._parser(peer.topic), now)
+        self._links[peer] = link
         if len(self._links) > MOST_PEERS:
             del self._links[next(iter(self._links))]
         return link

@@ -22,11 +22,13 @@ class Json(JsonProtocol):
 
     def __init__(self, layout: JsonLayout, topic: str = "") -> None:
         super().__init__()
-        self._layout, self._tag = layout, ""
+        self._layout, self._tag, self._is_published = layout, "", bool(topic)
         is_asked = topic and any(path.startswith("topic.") for path in layout.fields.values())
         self._topic = {f"topic.{place}": level for place, level in enumerate(topic.split("/")) if is_asked}
 
     def _read_object(self, value: Any) -> list[Report]:
+        if self._is_published and isinstance(value, dict) and value.keys() >= {"sigma_yaw", "resets"}:
+            return []  # our own fix, which a wildcard has brought back
         # As dictionaries, since what a message's rows share comes in each of them.
         ranges: dict[tuple[str, Stamp | None], dict[Reading, None]] = {}
         others: dict[Report, None] = {}

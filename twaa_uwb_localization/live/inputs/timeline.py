@@ -49,7 +49,8 @@ class Timeline:
             self.counts["repeated"] += 1
             return
         tag.seen.append(key)
-        clock = self._clocks[sender, report.tag] = self._clocks.pop((sender, report.tag), None) or Clock()
+        clock = self._clocks.pop((sender, report.tag), None) or Clock()
+        self._clocks[sender, report.tag] = clock
         if len(self._clocks) > MOST_CLOCKS:
             del self._clocks[next(iter(self._clocks))]
         self._wait(arrival, clock.add(arrival, report))

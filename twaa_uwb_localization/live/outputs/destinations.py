@@ -4,7 +4,7 @@ import socket
 from contextlib import suppress
 from typing import Any, Protocol
 
-from twaa_uwb_localization.devices.port import Port
+from twaa_uwb_localization.devices.transports.serial_port import SerialPort
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.network.address import Address, is_address, parse_address
 
@@ -112,7 +112,7 @@ class SerialLine:
     """Opened again whenever it goes away."""
 
     def __init__(self, path: str, baud: int) -> None:
-        self._port, self._slow = Port(path, baud), ""
+        self._port, self._slow = SerialPort(path, baud), ""
         self._port.open()
 
     @property
