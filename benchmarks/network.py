@@ -74,7 +74,7 @@ class Bench:
         while not self.lines:
             if self.track.poll() is not None:
                 sys.exit("track has ended")
-            self.client.publish("tags/first", json.dumps({"ranges": dict.fromkeys(ANCHORS, 15.0)}))
+            self.client.publish("tags/first", message(-1, time.monotonic(), walks(1, 1)[1][0, 0]))
             time.sleep(0.5)
 
     def start_broker(self):
@@ -192,13 +192,14 @@ def work(tags, seconds):
             tracker.add(*report)
         costs.append(np.diff([*marks, began := time.process_time()]))
         if step and not (tag or step % (HEALTH_WINDOW * RATE)):
-            close_window(tracker.pipeline.health)
-            pauses.append(time.process_time() - began)
+            breaks = [began]
+            with tracker.health.yielding_to(lambda breaks=breaks: breaks.append(time.process_time())):
+                close_window(tracker.health)
+            pauses.append(np.diff([*breaks, time.process_time()]))
     reading, solving = 1e6 * np.mean(costs[tags:], axis=0)
     print(f"work: CPU time a message: {reading:.0f} µs to read, {solving:.0f} µs to solve and write")
-    print(
-        f"  every {HEALTH_WINDOW:g} s the findings take {1000 * np.median(pauses):.0f} ms, at most {1000 * max(pauses):.0f}"
-    )
+    total, longest = 1000 * np.median([*map(sum, pauses)]), 1000 * max(map(max, pauses))
+    print(f"  the findings take {total:.0f} ms each time, and hold up a fix for at most {longest:.0f} ms")
 
 
 def main():

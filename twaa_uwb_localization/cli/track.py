@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import logging
 import math
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from twaa_uwb_localization.view.live import LiveView
 
 TICK = 0.02  # s
+BREAK = (0.003, 0.03)  # s, least and most, for which judging gives way to the reports
 
 log = logging.getLogger(__name__)
 
@@ -93,6 +95,8 @@ def run(args: Namespace) -> None:
         outputs.tracks = tracker.pipeline.tracks
         radios.start(ranges.add if ranges else None)  # first, since a device takes a while to start too
         tracker.pipeline.warm_up()
+        gc.freeze()  # a full collection over the imported libraries would hold up the fixes
+        stack.callback(gc.unfreeze)
         with stop_request() as stop, _unblocked_notices(stop):
             try:
                 _track(radios, tracker, outputs, duration or math.inf, stop)
@@ -191,6 +195,12 @@ def _track(radios: Radios, tracker: Tracker, outputs: _Outputs, duration: float,
             tracker.add(*arrival)
         return bool(arrival)
 
+    def catch_up() -> None:
+        """It waits a moment even for nothing, since the threads that read need their turn too."""
+        least, most = (time.monotonic() + seconds for seconds in BREAK)
+        while not stop.is_set() and (now := time.monotonic()) < most and take(max(least - now, 0.0)):
+            pass
+
     announcer = Announcer(radios)
     began = reported = time.monotonic()
     while not (stop.is_set() or outputs.printer.failure) and time.monotonic() - began < duration:
@@ -201,7 +211,8 @@ def _track(radios: Radios, tracker: Tracker, outputs: _Outputs, duration: float,
             tracker.flush()
             take(TICK)
         if time.monotonic() - reported >= HEALTH_WINDOW:
-            outputs.report(announcer, tracker)
+            with tracker.health.yielding_to(catch_up):
+                outputs.report(announcer, tracker)
             reported = time.monotonic()
     radios.stop()
     while take(0.0):

@@ -17,6 +17,7 @@ from twaa_uwb_localization.estimation.solver import Solution, Solver
 from twaa_uwb_localization.estimation.structs import Record, Records
 from twaa_uwb_localization.files.site import MAX_BODIES
 from twaa_uwb_localization.learning.graph import Network
+from twaa_uwb_localization.live.health import YieldingHealth
 from twaa_uwb_localization.pipeline import Pipeline, Track
 from twaa_uwb_localization.site import Site
 from twaa_uwb_localization.transforms import CLOCK_JUMP, MAX_GAP
@@ -50,6 +51,7 @@ class Tracker:
         on_fix: Callable[[Solver, Record, Records], None],
     ) -> None:
         self.pipeline, self._on_fix = Pipeline(site, model, settings, live=True), on_fix
+        self.health = self.pipeline.health = YieldingHealth(site)
         self._anchors = {name: index for index, name in enumerate(site.anchors)}
         self._owners = {name: name for name in site.bodies} | site.body_of_tag()
         self._bodies: dict[str, _Body] = {}
