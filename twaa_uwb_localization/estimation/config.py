@@ -64,6 +64,24 @@ class Config(SolverSettings):
         0.08, "", "of lasting errors are short, as where an anchor is misplaced; fitted"
     )
 
+    # Walls and floors. "Simulated" means chosen on other seeds of the office than those that are scored.
+    wall_delay: float = constant(1.0, "m/m", "k: between that of plaster and that of concrete")
+    wall_delay_sigma: float = constant(0.7, "m/m", "of k")
+    wall_reach: float = constant(300.0, "m", "of travel, after which the walls may be of another kind")
+    wall_spread: float = constant(0.25, "of the delay", "what b gains, as walls differ; simulated")
+    wall_blocks: float = constant(0.3, "per m of delay", "the chance of losing the first path; simulated")
+    wall_excess: float = constant(0.2, "", "")
+    wall_coarse: float = constant(0.0, "", "")
+    most_wall: float = constant(5.0, "m", "a signal goes round a thicker block")
+    clutter: float = constant(0.03, "", "least sigma of s beside a map, so that k need not explain it")
+    slab_wall: float = constant(0.0, "m", "")
+    slab_blocks: float = constant(0.5, "", "the chance that a slab blocks a path; halls and wells have none")
+    slab_excess: float = constant(0.3, "m", "what it then adds")
+    through_slab: float = constant(0.15, "", "how much less often an anchor is heard through a slab")
+    hearing_time: float = constant(4.0, "s", "for how long a standing body hears the same anchors")
+    floor_changes: float = constant(0.02, "1/s", "how often a body leaves its band of height")
+    stairs_cost: float = constant(0.5, "nats/s", "bodies seldom stay between floors")
+
     # Motion with no sensor.
     climb_noise: float = constant(0.12, "m/s²/√Hz", "most bodies keep their height; fitted")
     turn_noise: float = constant(0.7, "rad/s²/√Hz", "of a trolley or a robot")

@@ -3,7 +3,9 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
+from twaa_uwb_localization.building.walls import Walls
 from twaa_uwb_localization.compiled import compiled, inner
 from twaa_uwb_localization.estimation import forecast, multilateration, timeline, updates
 from twaa_uwb_localization.estimation.filter import linearisation, slots
@@ -14,15 +16,22 @@ from twaa_uwb_localization.estimation.report import place_odometry, report
 from twaa_uwb_localization.estimation.round_geometry import anchors_used, prepare
 from twaa_uwb_localization.estimation.rows import AMBIGUOUS, COASTING, EXTERNAL, Fix, Range, Sample
 from twaa_uwb_localization.estimation.structs import Rows
-from twaa_uwb_localization.estimation.supervisor import aiding, challengers, heading, mirror, review
+from twaa_uwb_localization.estimation.supervisor import aiding, challengers, floors, heading, mirror, review
 from twaa_uwb_localization.geometry import quaternion, yaw
 from twaa_uwb_localization.records import Ints
 
 
 @inner
-def track_round(estimator: Estimator, rows: Rows[Range], samples: Rows[Sample], fix: Fix) -> int:
+def track_round(
+    estimator: Estimator,
+    walls: Walls,
+    anchors: Rows[Anchor],
+    rows: Rows[Range],
+    samples: Rows[Sample],
+    fix: Fix,
+) -> int:
     """Take in a round's ranges, and the samples up to them in order of stamp. Returns the samples used."""
-    step, used = _begin(estimator, fix), 0
+    step, used, storeyed = _begin(estimator, fix), 0, estimator.body.bands > 1
     pooled = slots.pool_if_small(estimator, rows)
     in_use = estimator.pool[:pooled] if pooled else rows
     if anchors_used(in_use) >= 3:
@@ -34,9 +43,14 @@ def track_round(estimator: Estimator, rows: Rows[Range], samples: Rows[Sample], 
             heading.follow_orientation(estimator, row)
         if not index:
             timeline.decay_biases(estimator)
-            challengers.from_ranges(estimator, in_use)
+            challengers.from_ranges(estimator, walls, anchors, in_use)
+            slots.size_scale(estimator, in_use)
+            if storeyed and estimator.started:
+                floors.challenge(estimator, walls, in_use, step)
             linearisation.relinearise(estimator, in_use)
-        updates.take_range(estimator, row, len(rows))
+        updates.take_range(estimator, walls, row, len(rows))
+    if storeyed:
+        floors.weigh(estimator, walls, anchors, rows, step)
     updates.take_orientation(estimator, rows[-1])
     _conclude(estimator, in_use, review.has_enough_anchors(estimator, rows), step, fix)
     return used
@@ -71,6 +85,7 @@ def _conclude(estimator: Estimator, rows: Rows[Range], fitted: bool, step: float
     updates.take_height_prior(estimator, step)
     review.banks(estimator, rows, step, sighted)
     challengers.from_initial_pose(estimator)
+    floors.follow(estimator)
     aiding.choose(estimator, fix.time)
 
     fitted |= fix.time < estimator.placed_until
@@ -89,16 +104,21 @@ def _conclude(estimator: Estimator, rows: Rows[Range], fitted: bool, step: float
 
 @inner
 def _solve_round(
-    estimator: Estimator, anchors: Rows[Anchor], rows: Rows[Range], samples: Rows[Sample], fix: Fix
+    estimator: Estimator,
+    walls: Walls,
+    anchors: Rows[Anchor],
+    rows: Rows[Range],
+    samples: Rows[Sample],
+    fix: Fix,
 ) -> int:
     fix.given_yaw = yaw(quaternion(rows[-1].orientation))
     prepare(rows, anchors, estimator.body, estimator.config)
     monitor.screen(estimator, anchors, rows, fix.time)
     slots.admit(estimator, anchors, rows)
     if estimator.tracks:
-        used = track_round(estimator, rows, samples, fix)
+        used = track_round(estimator, walls, anchors, rows, samples, fix)
     else:
-        multilateration.solve(estimator, rows, fix)
+        multilateration.solve(estimator, walls, anchors, rows, fix)
         used = timeline.advance(estimator, samples, fix.time, False)
         place_odometry(estimator.sensors, fix, estimator.config)
     monitor.check(estimator, anchors, rows, fix)
@@ -109,6 +129,8 @@ def _solve_round(
 def run(
     estimators: Rows[Estimator],
     anchors: Rows[Anchor],
+    storeys: NDArray[np.void],
+    density: NDArray[np.uint8],
     rows: Rows[Range],
     ends: Ints,
     samples: Rows[Sample],
@@ -139,7 +161,7 @@ def run(
         if external:
             used += track_position(estimator, samples[used : due + 1], fix)
         else:
-            used += _solve_round(estimator, anchors, members, samples[used:], fix)
+            used += _solve_round(estimator, Walls(storeys, density), anchors, members, samples[used:], fix)
         start, index, made = start + len(members), index + (not external), made + 1
         fix.end = start
     forecast.until(estimator, samples[used:], fixes[wanted:], math.inf)

@@ -46,7 +46,8 @@ def set_noises(rows: Rows[Range], time: float, config: Config) -> None:
             + bias_sigma(row, config) ** 2
             + anchor_sigma(row, config) ** 2 / 4
         )
-        row.weight = 1 / (path_count(row) * radio + (config.start_speed * (time - row.time) / 2) ** 2)
+        walls = config.wall_spread**2 * (row.paths[0].delay ** 2 + row.paths[1].delay ** 2)
+        row.weight = 1 / (path_count(row) * radio + walls + (config.start_speed * (time - row.time) / 2) ** 2)
 
 
 @inner
@@ -198,7 +199,7 @@ def _linearise(rows: Rows[Range], at: Estimate, free_yaw: bool, estimator: Estim
     for row in rows:
         distance, away, swing = predict(row, place(at), at[3])
         common, stretch = 1.0 if row.reference < 0 else 0.0, 1 + at[5]
-        row.residual = row.range + row.correction - distance * stretch - common * at[4]
+        row.residual = row.range + row.correction - row.delay - distance * stretch - common * at[4]
         if not row.rejected:
             x, y, z = stretch * away[0], stretch * away[1], stretch * away[2]
             _accumulate(system, (x, y, z, free_yaw * swing, common, distance), row.residual, row.weight)

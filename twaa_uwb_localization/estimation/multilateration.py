@@ -5,13 +5,21 @@ It is least squares, with outliers dropped one by one.
 
 import math
 
+from twaa_uwb_localization.building.walls import Walls, storey_at
 from twaa_uwb_localization.compiled import inner
 from twaa_uwb_localization.estimation.config import Config
-from twaa_uwb_localization.estimation.filter import noises
-from twaa_uwb_localization.estimation.filter.state import Rig, store
+from twaa_uwb_localization.estimation.filter import bands, noises
+from twaa_uwb_localization.estimation.filter.state import RADIO, WALL_DELAY, Rig, leader, store
 from twaa_uwb_localization.estimation.integrity import monitor, status
-from twaa_uwb_localization.estimation.least_squares import INVERSE, Estimate, eliminate, fit, set_noises
-from twaa_uwb_localization.estimation.memory import Estimator
+from twaa_uwb_localization.estimation.least_squares import (
+    INVERSE,
+    Estimate,
+    eliminate,
+    fit,
+    place,
+    set_noises,
+)
+from twaa_uwb_localization.estimation.memory import Anchor, Estimator
 from twaa_uwb_localization.estimation.round_geometry import (
     anchors_needed,
     anchors_used,
@@ -20,7 +28,7 @@ from twaa_uwb_localization.estimation.round_geometry import (
     ranges_used,
 )
 from twaa_uwb_localization.estimation.rows import IN_SITE, NO_FIX, Fix, Range
-from twaa_uwb_localization.estimation.sensors import nlos
+from twaa_uwb_localization.estimation.sensors import nlos, obstacles
 from twaa_uwb_localization.estimation.sensors.range import pattern_sigma
 from twaa_uwb_localization.estimation.structs import Rows
 from twaa_uwb_localization.estimation.supervisor import mirror
@@ -29,10 +37,11 @@ from twaa_uwb_localization.geometry import Vector, quaternion, with_yaw, wrapped
 WORST_RMS = 0.6  # m: a round that fits worse is no fix
 WORST_OFFSET = 1.2  # m: likewise
 WORST_SCALE = 0.15  # likewise; the nearest wrong unit is a factor of three off
+STAYING = 2.0  # nats: for the band of the latest fix
 
 
 @inner
-def solve(estimator: Estimator, rows: Rows[Range], fix: Fix) -> None:
+def solve(estimator: Estimator, walls: Walls, anchors: Rows[Anchor], rows: Rows[Range], fix: Fix) -> None:
     """Fill in `fix`, and mark the rows' residuals and outliers. The rows must be prepared.
 
     A fit that is not credible is no fix, but a running filter gets its position all the same, to try.
@@ -45,6 +54,10 @@ def solve(estimator: Estimator, rows: Rows[Range], fix: Fix) -> None:
     angle = yaw(quaternion(given.orientation)) if given.orientation_status == IN_SITE else math.nan
     free_yaw = math.isnan(angle) and baseline(rows) > config.least_baseline
     offered = ranges_used(rows)
+    if body.bands > 1:
+        _choose_band(estimator, walls, anchors, rows, angle, fix.time)
+    if body.bands > 1 or body.has_walls:
+        _trace(estimator, walls, rows, place(fit(rows, angle, free_yaw, estimator)[0]), fix.time)
     best, cost, image, image_cost = _fit_without_outliers(rows, angle, free_yaw, estimator)
     kept = ranges_used(rows)
     for row in rows[: 0 if estimator.started else len(rows)]:
@@ -54,14 +67,11 @@ def solve(estimator: Estimator, rows: Rows[Range], fix: Fix) -> None:
     if not (credible or estimator.started):
         return
     for _ in range(2 if cost > config.outlier_cost else 0):
-        set_noises(rows, fix.time, config)
-        for row in rows:
-            if not row.rejected and row.residual != 0:
-                row.weight *= min(
-                    max(_judge(row, 2.0, config).score / (row.residual * row.weight / 2), 0.02), 1.0
-                )
+        _trace(estimator, walls, rows, place(best), fix.time)
+        _reweigh(rows, config)
         best, cost, image, image_cost = fit(rows, angle, free_yaw, estimator)
     if not estimator.tracks:
+        _learn_wall_delay(estimator, rows)
         monitor.note_offsets(estimator.monitor, best[4], best[5], config)
     elif not estimator.started and abs(best[4]) > config.stale_offset:  # the model is not for this tag
         body.common_sigma = max(body.common_sigma, config.stale_offset)
@@ -87,9 +97,80 @@ def solve(estimator: Estimator, rows: Rows[Range], fix: Fix) -> None:
 
 
 @inner
+def _trace(estimator: Estimator, walls: Walls, rows: Rows[Range], origin: Vector, time: float) -> None:
+    """Set each row's delay and weight, for a body at `origin`."""
+    body, config = estimator.body, estimator.config
+    per_metre = obstacles.delay_per_metre(leader(estimator.banks[RADIO]), config)
+    for row in rows[: len(rows) if body.bands > 1 or body.has_walls else 0]:
+        row.delay = obstacles.trace(walls, row, origin, per_metre, config)
+    set_noises(rows, time, config)
+
+
+@inner
+def _reweigh(rows: Rows[Range], config: Config) -> None:
+    """A step of iteratively reweighted least squares, towards the mixture's mode."""
+    for row in rows:
+        if not row.rejected and row.residual != 0:
+            row.weight *= min(
+                max(_judge(row, 2.0, config).score / (row.residual * row.weight / 2), 0.02), 1.0
+            )
+
+
+@inner
+def _choose_band(
+    estimator: Estimator, walls: Walls, anchors: Rows[Anchor], rows: Rows[Range], angle: float, time: float
+) -> None:
+    """Confine the body to the likeliest band within a floor of its nearest anchor. It tends to stay put."""
+    body, config, nearest = estimator.body, estimator.config, rows[0]
+    for row in rows:
+        nearest = row if not row.rejected and (nearest.rejected or row.range < nearest.range) else nearest
+    middle, before = 2 * storey_at(walls, nearest.paths[0].anchor[2]), body.band
+    chosen, most = middle, -math.inf
+    for band in range(middle - 2, middle + 3):
+        if not bands.exists(body, band):
+            continue
+        bands.confine(body, band)
+        set_noises(rows, time, config)
+        origin = place(fit(rows, angle, False, estimator)[0])
+        for _ in range(2):
+            _trace(estimator, walls, rows, origin, time)
+            _reweigh(rows, config)
+            origin = place(fit(rows, angle, False, estimator)[0])
+        set_noises(rows, time, config)
+        hearing = obstacles.hearing(walls, anchors, origin, config)
+        likelihood = STAYING * ((band == before and estimator.monitor.fixes > 0) - 1.5 * (band % 2))
+        for row in rows:
+            if not row.rejected:
+                likelihood += _judge(row, 2.0, config).log_likelihood
+                likelihood += obstacles.log_heard(walls, row, hearing, config)
+        chosen, most = (band, likelihood) if likelihood > most else (chosen, most)
+    bands.confine(body, chosen)
+    set_noises(rows, time, config)
+
+
+@inner
+def _learn_wall_delay(estimator: Estimator, rows: Rows[Range]) -> None:
+    """Recursive least squares on the residuals, in the state where the filter would hold it."""
+    best, config, score, information = leader(estimator.banks[RADIO]), estimator.config, 0.0, 0.0
+    for row in rows[: len(rows) if estimator.body.has_walls else 0]:
+        gradient = (not row.rejected) * config.wall_delay_sigma * (row.paths[0].wall - row.paths[1].wall)
+        score += gradient * row.weight * (0.0 if row.rejected else row.residual)
+        information += gradient**2 * row.weight
+    rate = max(1 / (estimator.monitor.fixes + 4), estimator.monitor.gap / config.common_time)
+    least = -config.wall_delay / config.wall_delay_sigma
+    best.state[WALL_DELAY] = max(
+        best.state[WALL_DELAY] + 4 * min(rate, 0.25) * score / (1 + information), least
+    )
+
+
+@inner
 def _judge(row: Range, spread: float, config: Config) -> nlos.Verdict:
     """A round alone knows nothing of which links are blocked."""
-    priors = config.blocked_share, config.blocked_share * (row.reference >= 0), config.nonsense_share
+    long, short = (
+        nlos.chance(row.paths[0], config.blocked_share, config),
+        nlos.chance(row.paths[1], config.blocked_share, config) * (row.reference >= 0),
+    )
+    priors = long * (1 - short / 2), short * (1 - long / 2), config.nonsense_share
     return nlos.judge(row.residual, spread / row.weight, nlos.usual_excess(row, config), priors, 1.0, 0.0)
 
 

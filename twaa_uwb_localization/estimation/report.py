@@ -4,10 +4,12 @@ import math
 
 from twaa_uwb_localization.compiled import inner
 from twaa_uwb_localization.estimation.config import Config
+from twaa_uwb_localization.estimation.filter import bands
 from twaa_uwb_localization.estimation.filter.state import (
     ATTITUDE,
     DELAY,
     GYRO_BIAS,
+    HEIGHT,
     INERTIAL,
     POSITION,
     RADIO,
@@ -17,6 +19,7 @@ from twaa_uwb_localization.estimation.filter.state import (
     YAW_RATE,
     Bank,
     Hypothesis,
+    Rig,
     Sensors,
     attitude,
     block,
@@ -55,14 +58,14 @@ def report(estimator: Estimator, bank: Bank, sensors: Sensors, rows: Rows[Range]
     best, config, plane = leader(bank), estimator.config, mirror.last_plane(estimator)
     lag = fix.time - bank.time + _lateness(best, estimator.sense, config)
     near = far = 0.0
-    fix.resets = estimator.resets
+    fix.resets, body = estimator.resets, estimator.body
     shift = velocity = image = (0.0, 0.0, 0.0)
     for hypothesis in bank.hypotheses[: bank.count]:
         weight, apart = (
             math.exp(hypothesis.log_weight),
             minus(block(hypothesis, POSITION), block(best, POSITION)),
         )
-        if _is_rival(hypothesis, bank, plane):
+        if _is_rival(hypothesis, bank, plane, body):
             far, image = far + weight, plus(image, apart, weight)
         else:
             near, shift = near + weight, plus(shift, apart, weight)
@@ -74,7 +77,7 @@ def report(estimator: Estimator, bank: Bank, sensors: Sensors, rows: Rows[Range]
         for j in range(3):
             fix.covariance[i, j] = fix.velocity_covariance[i, j] = 0.0
     for hypothesis in bank.hypotheses[: bank.count]:
-        if not _is_rival(hypothesis, bank, plane):
+        if not _is_rival(hypothesis, bank, plane, body):
             weight = math.exp(hypothesis.log_weight) / near
             _add_moments(fix.covariance, hypothesis, POSITION, centre, weight)
             _add_delay(fix.covariance, hypothesis, weight)
@@ -90,10 +93,16 @@ def report(estimator: Estimator, bank: Bank, sensors: Sensors, rows: Rows[Range]
 
 
 @inner
-def _is_rival(hypothesis: Hypothesis, bank: Bank, plane: mirror.Plane) -> bool:
+def _is_rival(hypothesis: Hypothesis, bank: Bank, plane: mirror.Plane, body: Rig) -> bool:
     """Another place, rather than another heading."""
     best = leader(bank)
-    return hypothesis.branch != best.branch or (bank.has_image and is_across(hypothesis, best, plane))
+    floor = bands.floor_of(body, hypothesis.band, hypothesis.state[HEIGHT])
+    upstairs = hypothesis.band != best.band and floor != bands.floor_of(body, best.band, best.state[HEIGHT])
+    return (
+        hypothesis.branch != best.branch
+        or upstairs
+        or (bank.has_image and is_across(hypothesis, best, plane))
+    )
 
 
 @inner

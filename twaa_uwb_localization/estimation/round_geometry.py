@@ -25,6 +25,7 @@ def prepare(rows: Rows[Range], anchors: Rows[Anchor], body: Rig, config: Config)
         row.time = last.time if at_once else row.time
         row.residual, mount = math.nan, vector(body.mounts[row.tag])
         given = row.orientation if row.orientation_status == last.orientation_status else last.orientation
+        row.delay, row.traced_from[0] = 0.0, math.nan
         store(row.mount, mount)
         store(row.arm, turned(rotated(quaternion(given), mount), -facing))
         store(row.paths[0].anchor, vector(anchors[row.anchor].position))

@@ -24,6 +24,9 @@ class Path:
 
     anchor: Triple
     slot: int
+    wall: float  # the length of mapped wall on it
+    slabs: int
+    delay: float  # that the wall is expected to add
 
 
 class Range:
@@ -51,6 +54,8 @@ class Range:
     interval: float  # since the link's last range
     mount: Triple  # the tag in the body's frame
     arm: Triple  # the same under the given tilt, before yaw
+    traced_from: Triple  # the body's place for which the paths' walls were measured
+    delay: float  # that the walls add, by the reported estimate
     paths: Annotated[list[Path], 2]
 
 

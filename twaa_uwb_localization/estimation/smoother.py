@@ -186,7 +186,7 @@ def _merge(forward: Records, backward: Records) -> None:
 
     doubts = _DOUBT[backward["status"]], _DOUBT[forward["status"]]
     better = (doubts[0] < doubts[1]) & (forward["status"] != FixStatus.INCONSISTENT)
-    for name in ("status", "position", "covariance"):
+    for name in ("status", "position", "covariance", "floor"):
         forward[name][better] = backward[name][better]
     forward["position"][both], forward["covariance"][both] = position, covariance
     leveller = np.isnan(forward["orientation"][:, 3]) | (

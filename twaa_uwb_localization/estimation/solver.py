@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from twaa_uwb_localization.building.walls import walls_of
 from twaa_uwb_localization.estimation.config import Config
 from twaa_uwb_localization.estimation.estimator import run
-from twaa_uwb_localization.estimation.filter import state
+from twaa_uwb_localization.estimation.filter import bands, state
 from twaa_uwb_localization.estimation.memory import ANCHOR, ESTIMATOR
 from twaa_uwb_localization.estimation.rounds import Rounds
 from twaa_uwb_localization.estimation.rows import (
@@ -43,7 +44,7 @@ class Solver:
 
     def __init__(self, site: Site, body: str, settings: SolverSettings) -> None:
         self.site, self.body, self.settings = site, body, settings
-        self._has_positions = False
+        self.walls, self._has_positions = walls_of(site), False
         self.reset()
 
     def reset(self) -> None:
@@ -110,7 +111,9 @@ class Solver:
         fixes = blank_fixes(room + len(stamps))
         if len(stamps):
             fixes["time"][room:] = stamps
-        used, made = run(self.memory, self.anchors, rows, ends, self._samples, fixes, len(stamps), settled)
+        used, made = run(
+            self.memory, self.anchors, *self.walls, rows, ends, self._samples, fixes, len(stamps), settled
+        )
         if used:
             self._samples = self._samples[used:]
         return Solution(fixes[:made], rows, fixes[room:])
@@ -142,8 +145,11 @@ def _make_estimator(site: Site, body: Body, settings: SolverSettings) -> Records
     memory["sensors"]["imu"]["time"] = memory["sensors"]["odometry"]["time"] = -np.inf
 
     rig, tags, gateways = memory["body"], len(body.tags), len(site.gateways)
-    bounds = [limits or (-np.inf, np.inf) for limits in (body.x, body.y, body.height)]
-    rig["low"], rig["high"] = np.transpose(bounds)
+    edges = bands.edges_of(site, body)
+    rig["edges"][0, : len(edges)], rig["bands"] = edges, len(edges) - 1
+    rig["has_floors"], rig["has_walls"] = bool(site.floors), any(floor.map for floor in site.storeys)
+    bounds = [limits or (-np.inf, np.inf) for limits in (body.x, body.y)]
+    rig["low"], rig["high"] = np.transpose([*bounds, edges[:2]])
     rig["mounts"][0, :tags] = np.reshape([tag.position for tag in body.tags.values()], (-1, 3))
     rig["array_position"], rig["array_orientation"] = body.array.position, body.array.orientation
     rig["anchors"], rig["links"] = (

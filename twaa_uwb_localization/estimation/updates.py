@@ -2,6 +2,7 @@
 
 import math
 
+from twaa_uwb_localization.building.walls import Walls
 from twaa_uwb_localization.compiled import inner
 from twaa_uwb_localization.estimation.filter import ekf, noises
 from twaa_uwb_localization.estimation.filter.state import (
@@ -24,6 +25,7 @@ from twaa_uwb_localization.estimation.sensors import (
     bearing,
     keeping_height,
     nlos,
+    obstacles,
     orientation,
     position,
     range_difference,
@@ -45,7 +47,7 @@ def takes_part(estimator: Estimator, bank: Bank, time: float) -> bool:
 
 
 @inner
-def take_range(estimator: Estimator, row: Range, round_size: int) -> None:
+def take_range(estimator: Estimator, walls: Walls, row: Range, round_size: int) -> None:
     """Or a difference. The reported hypothesis marks the row; the radio-only one learns from it."""
     body, config = estimator.body, estimator.config
     if row.rejected:
@@ -53,6 +55,10 @@ def take_range(estimator: Estimator, row: Range, round_size: int) -> None:
     for bank in estimator.banks[:FORECAST]:
         for index in range(bank.count if takes_part(estimator, bank, row.time) else 0):
             hypothesis, lag = bank.hypotheses[index], row.time - bank.time
+            delay = 0.0
+            if body.has_walls or body.bands > 1:
+                per_metre = obstacles.delay_per_metre(hypothesis, config)
+                delay = obstacles.trace(walls, row, block(hypothesis, POSITION), per_metre, config)
             if row.reference >= 0:
                 residual, noise = range_difference.measure(hypothesis, row, lag, body, config)
             else:
@@ -62,6 +68,7 @@ def take_range(estimator: Estimator, row: Range, round_size: int) -> None:
             hypothesis.excuse *= 1 - estimator.discredit
             if index == bank.leader and bank.motion in (RADIO, estimator.leading):
                 row.residual, row.rejected = residual, not residual**2 < config.gate**2 * variance
+                row.delay = delay
             if index == bank.leader and bank.motion == RADIO:
                 noises.learn_noise(estimator, row, residual, variance)
                 noises.learn_blocked_share(estimator, verdict)

@@ -14,7 +14,8 @@ READING = np.dtype(
         ("time", "f8"),
         ("anchor", "i8"),  # -1 for none
         ("reference", "i8"),  # -1 for a range
-        ("value", "f8"),  # corrected
+        ("value", "f8"),  # corrected, and less the delay
+        ("delay", "f8"),  # that the solver expected of the walls
         ("arm", "f8", 3),  # in the site's frame
     ]
 )

@@ -71,7 +71,7 @@ def add(tallies: Records, sums: Records, latest: Records, fixes: Records, rows: 
                 _count_alternation(own, latest[row.anchor], row)
                 reading = latest[row.anchor].reading
                 reading.time, reading.anchor, reading.reference = row.time, row.anchor, row.reference
-                reading.value = row.range + row.correction
+                reading.value, reading.delay = row.range + row.correction - row.delay, row.delay
                 store(reading.arm, tag_offset(row, fix.yaw))
         if fix.status == NO_FIX:
             tally.unsolved_count = min(len(members), len(tally.unsolved))
@@ -132,7 +132,7 @@ def _add_misfits(fix: Record, rows: Records, sums: Records) -> float:
 
 @inner
 def _excess(fix: Record, row: Record) -> float:
-    return row.range + row.correction - predict(row, vector(fix.position), fix.yaw)[0]
+    return row.range + row.correction - row.delay - predict(row, vector(fix.position), fix.yaw)[0]
 
 
 @inner

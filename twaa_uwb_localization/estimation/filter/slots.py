@@ -11,6 +11,7 @@ from twaa_uwb_localization.estimation.filter.state import (
     OFFSET,
     RADIO,
     TAG_OFFSETS,
+    WALL_DELAY,
     Hypothesis,
     leader,
     slot_state,
@@ -19,7 +20,7 @@ from twaa_uwb_localization.estimation.filter.state import (
 from twaa_uwb_localization.estimation.memory import Anchor, Estimator
 from twaa_uwb_localization.estimation.round_geometry import anchors_used, path_count
 from twaa_uwb_localization.estimation.rows import Range
-from twaa_uwb_localization.estimation.sensors.range import anchor_sigma, common_sigma
+from twaa_uwb_localization.estimation.sensors.range import anchor_sigma, common_sigma, scale_sigma
 from twaa_uwb_localization.estimation.structs import Rows
 from twaa_uwb_localization.geometry import vector
 
@@ -64,10 +65,19 @@ def _set_priors(estimator: Estimator, hypothesis: Hypothesis, row: Range) -> Non
     body.anchor_sigma = anchor_sigma(row, config)
     for state in range(COMMON_OFFSET, body.first_slot):
         variance = config.learn_offsets if COMMON_OFFSET < state < body.first_bearing else 1.0
+        variance = body.has_walls if state == WALL_DELAY else variance
         variance *= estimator.granted if state == COMMON_OFFSET else 1.0
         if TAG_OFFSETS <= state < body.first_bearing:
             variance *= body.anchor_sigma**2
         ekf.reset(hypothesis, state, 0.0, variance)
+
+
+@inner
+def size_scale(estimator: Estimator, rows: Rows[Range]) -> None:
+    """The scale's prior follows the length of the first ranges that the filter takes."""
+    body, config = estimator.body, estimator.config
+    if estimator.started and not body.scale_sigma:
+        body.scale_sigma = max(scale_sigma(rows, config), body.has_walls * config.clutter)
 
 
 @inner

@@ -23,13 +23,16 @@ HEIGHT, YAW = POSITION + 2, ATTITUDE + 2
 GYRO_BIAS, ACCELEROMETER_BIAS, DELAY, _IMU_END = _blocks(MOVING, 3, 3, 1)
 ODOMETRY_SCALE, TURN_SCALE, VEER, TURN_DRIFT, PIVOT, _WHEELS_END = _blocks(_IMU_END, 1, 1, 1, 1, 1)
 # Range errors. Those whose sigma differs from range to range are kept in units of that sigma.
-COMMON_OFFSET, RANGE_SCALE, COMMON_BIAS, BY_DISTANCE, _SHARED_END = _blocks(_WHEELS_END, 1, 1, 1, 1)
+COMMON_OFFSET, RANGE_SCALE, WALL_DELAY, COMMON_BIAS, BY_DISTANCE, _SHARED_END = _blocks(
+    _WHEELS_END, 1, 1, 1, 1, 1
+)
 BY_AZIMUTH, BY_TWICE_AZIMUTH, BY_ELEVATION, TAG_OFFSETS = _blocks(_SHARED_END, 2, 2, 2)
 # After the tags' offsets come the bearings' errors and the anchors' slots, as `Rig` says.
 OFFSET, BIAS, LINK_BIASES = 0, 1, 2  # within a slot
 
 MOST_STATES, MOST_SLOTS, MOST_TAGS = 104, 32, 64
 MOST_GATEWAYS, MOST_LINKS = 8, 4  # further gateways, and further tags, share their states with these
+MOST_FLOORS = 200
 HEADINGS = 6  # hypotheses round the circle
 
 RADIO, WHEELS, INERTIAL = range(3)  # the banks, by what drives their motion
@@ -50,6 +53,7 @@ class Hypothesis:
     acceleration: Triple  # by the IMU or the odometry, in the site's frame
     log_weight: float
     branch: int  # the start that it descends from
+    band: int  # of height: see bands.py
     evidence: float  # of this round, over the leader
     log_likelihood: float  # of the latest measurement
     excuse: float  # the probability that an obstacle explains that one
@@ -117,6 +121,11 @@ class Rig:
 
     low: Triple  # bounds on the position
     high: Triple
+    band: int  # the one that those bounds are of
+    bands: int
+    edges: Annotated[Floats, 2 * MOST_FLOORS]
+    has_floors: bool
+    has_walls: bool
     mounts: Annotated[Floats, (MOST_TAGS, 3)]
     array_position: Triple
     array_orientation: Quadruple

@@ -96,7 +96,7 @@ def _watch(estimator: Estimator, anchors: Rows[Anchor], row: Range, fix: Fix, la
     tag = plus(tag, vector(fix.velocity) if estimator.tracks else vector(monitor.velocity), lag)
     away, distance = sight(tag, row.paths[0])
     watch.learned = offsets.learned(estimator, anchors[row.anchor])
-    residual = row.range + row.correction - distance * (1 + monitor.scale) - watch.learned
+    residual = row.range + row.correction - row.delay - distance * (1 + monitor.scale) - watch.learned
     other = anchors[row.reference].watch
     if row.reference < 0:
         residual -= monitor.common

@@ -4,6 +4,7 @@ import math
 
 from twaa_uwb_localization.compiled import inner
 from twaa_uwb_localization.estimation.config import Config
+from twaa_uwb_localization.estimation.filter import bands
 from twaa_uwb_localization.estimation.filter.state import Rig
 from twaa_uwb_localization.estimation.memory import Estimator
 from twaa_uwb_localization.estimation.rows import AMBIGUOUS, OK, POOR_GEOMETRY, Fix, Range
@@ -62,6 +63,8 @@ def conclude(
     for row in rows[: len(rows) if armless else 0]:  # the lever arms may point anywhere
         widen_horizontally(fix, (row.arm[0] ** 2 + row.arm[1] ** 2) / (2 * len(rows)))
     bound_height(fix, estimator.body)
+    if estimator.body.has_floors:
+        fix.floor = bands.floor_of(estimator.body, estimator.body.band, fix.position[2])
 
 
 @inner
@@ -107,7 +110,9 @@ def widen(covariance: Floats, direction: Vector, weight: float) -> None:
 def bound_height(fix: Fix, body: Rig) -> None:
     """No 95% interval needs to reach past both bounds, and a stated height is never exact."""
     fix.position[2] = min(max(fix.position[2], body.low[2]), body.high[2])
-    most = max(fix.position[2] - body.low[2], body.high[2] - fix.position[2]) / 1.9
+    sure = body.bands == 1 or (fix.status != AMBIGUOUS and body.band % 2 == 0)
+    low, high = (body.low[2], body.high[2]) if sure else (body.edges[0], body.edges[body.bands])
+    most = max(fix.position[2] - low, high - fix.position[2]) / 1.9
     shrink = min(1.0, most / math.sqrt(abs(fix.covariance[2, 2]) + 1e-18))
     for i in range(3):
         fix.covariance[i, 2] *= shrink

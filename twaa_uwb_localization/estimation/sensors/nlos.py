@@ -11,7 +11,7 @@ from twaa_uwb_localization.compiled import inner
 from twaa_uwb_localization.estimation.config import Config
 from twaa_uwb_localization.estimation.filter import ekf
 from twaa_uwb_localization.estimation.filter.state import MOST_LINKS, VELOCITY, Hypothesis, block
-from twaa_uwb_localization.estimation.rows import Range
+from twaa_uwb_localization.estimation.rows import Path, Range
 from twaa_uwb_localization.geometry import unit
 
 EXCESS_REACH = 20.0  # m: the range at which a blocked path adds twice as much
@@ -39,8 +39,9 @@ def update(
     difference, link, blocked = row.reference >= 0, row.tag % MOST_LINKS, hypothesis.blocked
     own, other = row.paths[0].slot, row.paths[1].slot if difference else -1
     kept = memory(row.interval, unit(block(hypothesis, VELOCITY))[1], config)
-    first = share + kept * (blocked[own, link] - share) * (own >= 0)
-    second = share * difference + kept * (blocked[other, link] - share) * (other >= 0)
+    first, second = chance(row.paths[0], share, config), chance(row.paths[1], share, config) * difference
+    first += kept * (blocked[own, link] - first) * (own >= 0)
+    second += kept * (blocked[other, link] - second) * (other >= 0)
     if difference:  # where both paths are blocked, either may be the longer
         long, short, shared = first * (1 - second / 2), second * (1 - first / 2), first / (2 - first)
     else:
@@ -64,9 +65,19 @@ def update(
 
 
 @inner
+def chance(path: Path, share: float, config: Config) -> float:
+    """That it is blocked, if that of a path with nothing known in its way is `share`."""
+    return 1 - (1 - share) * (1 - config.slab_blocks * (path.slabs > 0)) / (
+        1 + config.wall_blocks * path.delay
+    )
+
+
+@inner
 def usual_excess(row: Range, config: Config) -> float:
     """The median of what a blocked path adds. A longer path meets more walls."""
-    return config.excess * row.coarseness * (1 + abs(row.range) / EXCESS_REACH)
+    one, other = row.paths[0], row.paths[1]
+    known = config.slab_excess * (one.slabs + other.slabs) + config.wall_excess * (one.delay + other.delay)
+    return config.excess * row.coarseness * (1 + abs(row.range) / EXCESS_REACH) + known
 
 
 @inner

@@ -21,6 +21,7 @@ from twaa_uwb_localization.estimation.filter.state import (
     RANGE_SCALE,
     TAG_OFFSETS,
     VELOCITY,
+    WALL_DELAY,
     YAW_RATE,
     Hypothesis,
     Rig,
@@ -100,7 +101,10 @@ def add_path(
     jacobian[RANGE_SCALE] += sign * distance * body.scale_sigma
     _add_pattern(hypothesis, away, distance, sign * pattern_sigma(row, config), config)
 
-    bias = bias_sigma(row, config)
+    jacobian[WALL_DELAY] += sign * path.wall * config.wall_delay_sigma
+    length += path.wall * config.wall_delay
+
+    bias = math.sqrt(bias_sigma(row, config) ** 2 + (config.wall_spread * path.delay) ** 2)
     if not config.learn_offsets or path.slot < 0:
         bias = math.hypot(bias, anchor_sigma(row, config))
     if path.slot < 0:

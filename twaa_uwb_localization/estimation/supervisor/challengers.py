@@ -6,9 +6,10 @@ only where there is no estimate worth the name: at first, and after a long silen
 
 import math
 
+from twaa_uwb_localization.building.walls import Walls
 from twaa_uwb_localization.compiled import inner
 from twaa_uwb_localization.estimation import multilateration
-from twaa_uwb_localization.estimation.filter import ekf, slots
+from twaa_uwb_localization.estimation.filter import bands, ekf, slots
 from twaa_uwb_localization.estimation.filter.state import (
     HEIGHT,
     INERTIAL,
@@ -25,11 +26,11 @@ from twaa_uwb_localization.estimation.filter.state import (
     store,
 )
 from twaa_uwb_localization.estimation.integrity.travel import mean_arm
-from twaa_uwb_localization.estimation.memory import Estimator
+from twaa_uwb_localization.estimation.memory import Anchor, Estimator
 from twaa_uwb_localization.estimation.round_geometry import anchors_needed, anchors_used, baseline, mean_mount
 from twaa_uwb_localization.estimation.rows import AMBIGUOUS, IN_SITE, NO_FIX, Range, Sample
 from twaa_uwb_localization.estimation.sensors import position
-from twaa_uwb_localization.estimation.sensors.range import scale_sigma, sight
+from twaa_uwb_localization.estimation.sensors.range import sight
 from twaa_uwb_localization.estimation.structs import Rows
 from twaa_uwb_localization.estimation.supervisor import aiding, heading, hypotheses, mirror
 from twaa_uwb_localization.geometry import Vector, minus, plus, turned, vector
@@ -47,7 +48,7 @@ def note_surprise(estimator: Estimator, row: Range, round_size: int) -> None:
 
 
 @inner
-def from_ranges(estimator: Estimator, rows: Rows[Range]) -> None:
+def from_ranges(estimator: Estimator, walls: Walls, anchors: Rows[Anchor], rows: Rows[Range]) -> None:
     """Solve the `rows` in use by least squares if the estimate is in doubt, or lacks a yaw that they show."""
     body, config, fix, radio = estimator.body, estimator.config, estimator.first_fix, estimator.banks[RADIO]
     count, best = anchors_used(rows), leader(radio)
@@ -62,7 +63,8 @@ def from_ranges(estimator: Estimator, rows: Rows[Range]) -> None:
     if count < anchors_needed(body) or early or not (lost or doubted or wants_yaw):
         return
     fix.time, estimator.challenge_due = estimator.time, estimator.time + config.round_timeout
-    multilateration.solve(estimator, rows, fix)
+    multilateration.solve(estimator, walls, anchors, rows, fix)
+    bands.confine(body, best.band)
     credible, mount = fix.status != NO_FIX, mean_mount(rows)
     has_yaw = estimator.orientation_status != IN_SITE and not math.isnan(fix.yaw)
     if credible and has_yaw and wants_yaw:
@@ -89,8 +91,6 @@ def from_ranges(estimator: Estimator, rows: Rows[Range]) -> None:
     if leads:
         mirror.keep_plane(estimator, rows)
         radio.side_odds = 0.0 if fix.status == AMBIGUOUS else -math.log(config.mirror_probability)
-    if estimator.started and not body.scale_sigma:
-        body.scale_sigma = scale_sigma(rows, config)
     for row in rows:  # what least squares took for outliers, the hypotheses judge for themselves
         row.rejected = row.unusable
 
@@ -170,9 +170,10 @@ def _enter(estimator: Estimator, odds: float, origin: Vector, variances: Vector)
     rival, bank.count, estimator.branches = bank.hypotheses[index], index + 1, estimator.branches + 1
     rival.branch, rival.under_way, rival.fresh = estimator.branches, False, True
     rival.log_weight += min(odds, 4 * config.prune_odds)
+    rival.band = band = bands.band_at(body, origin[2])
     for axis in range(3):
-        room = body.high[2] - body.low[2] if axis == 2 else math.inf
-        place = min(max(origin[axis], body.low[2]), body.high[2]) if axis == 2 else origin[axis]
+        room = body.edges[band + 1] - body.edges[band] if axis == 2 else math.inf
+        place = bands.within(body, band, origin[2]) if axis == 2 else origin[axis]
         speed = START_CLIMB if axis == 2 else config.start_speed
         ekf.reset(rival, POSITION + axis, place, min(room, 1.0) ** 2 * variances[axis])
         ekf.reset(rival, VELOCITY + axis, 0.0, min(room, 1.0) ** 2 * speed**2)

@@ -4,7 +4,7 @@ import math
 
 from twaa_uwb_localization.compiled import inner
 from twaa_uwb_localization.estimation.config import Config
-from twaa_uwb_localization.estimation.filter import ekf
+from twaa_uwb_localization.estimation.filter import bands, ekf
 from twaa_uwb_localization.estimation.filter.state import (
     BY_DISTANCE,
     BY_ELEVATION,
@@ -63,7 +63,7 @@ def weigh(estimator: Estimator, bank: Bank, informative: bool, step: float) -> f
     for hypothesis in bank.hypotheses[: bank.count]:
         gained = max(gained, hypothesis.log_weight + hypothesis.evidence)
         found = max(hypothesis.evidence, least) - 2 * _keep_within(
-            hypothesis, HEIGHT, body.low[2], body.high[2]
+            hypothesis, HEIGHT, body.edges[hypothesis.band], body.edges[hypothesis.band + 1]
         )
         _keep_within(hypothesis, BY_DISTANCE, 0.0, math.inf)  # strong signals never read long
         hypothesis.log_weight += TEMPER * informative * found
@@ -88,10 +88,18 @@ def elect(estimator: Estimator, bank: Bank) -> None:
     if leader(bank).log_weight < -estimator.config.overtake_odds:
         if bank.motion == estimator.leading and estimator.started:
             count_takeover(estimator, leader(bank), bank.hypotheses[heaviest])
-        if leader(bank).branch != bank.hypotheses[heaviest].branch:
+        if not is_kin(leader(bank), bank.hypotheses[heaviest]):
             bank.has_image, bank.mirror_due = False, bank.time
             estimator.surprise = estimator.discredit = 0.0
         bank.leader = heaviest
+    if bank.motion == RADIO:
+        bands.confine(estimator.body, leader(bank).band)
+
+
+@inner
+def is_kin(hypothesis: Hypothesis, other: Hypothesis) -> bool:
+    """Whether they differ only by heading, or as mirror images."""
+    return hypothesis.branch == other.branch and hypothesis.band == other.band
 
 
 @inner
@@ -119,7 +127,7 @@ def _keep_within(hypothesis: Hypothesis, bounded: int, low: float, high: float) 
 def is_across(hypothesis: Hypothesis, other: Hypothesis, plane: mirror.Plane) -> bool:
     """Whether it is the other's mirror image."""
     sides = mirror.side(block(hypothesis, POSITION), plane) * mirror.side(block(other, POSITION), plane)
-    return sides < 0 and hypothesis.branch == other.branch
+    return sides < 0 and is_kin(hypothesis, other)
 
 
 @inner
@@ -171,6 +179,8 @@ def _merge(bank: Bank, index: int, plane: mirror.Plane, sides: bool) -> bool:
         other = bank.hypotheses[place]
         if place == index or (place != bank.leader and other.log_weight < hypothesis.log_weight):
             continue
+        if hypothesis.band != other.band:
+            continue
         apart = wrapped(heading(hypothesis) - heading(other))
         alike = apart**2 < min(hypothesis.covariance[YAW, YAW], other.covariance[YAW, YAW])
         if hypothesis.branch != other.branch:
@@ -190,7 +200,7 @@ def _add_images(bank: Bank, plane: mirror.Plane) -> None:
     if count > HEADINGS:
         return
     for index in range(count):
-        if bank.hypotheses[index].branch != leader(bank).branch:
+        if not is_kin(bank.hypotheses[index], leader(bank)):
             continue
         bank.hypotheses[bank.count] = bank.hypotheses[index]
         image, bank.count = bank.hypotheses[bank.count], bank.count + 1
