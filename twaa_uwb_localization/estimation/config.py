@@ -92,6 +92,7 @@ class Config(SolverSettings):
     adapt_cycles: float = constant(1.2, "", "and over at least this many ranges of each link; fitted")
     least_noise_scale: float = constant(0.15, "", "a standing body must be able to start; fitted")
     most_noise_scale: float = constant(15.0, "", "enough for a drone; fitted")
+    unlearning: float = constant(1.0, "cycles", "missed, for each e-fold by which that scale returns to one")
     start_speed: float = constant(1.0, "m/s", "walking pace: the velocity's sigma at a first fix")
     start_sigma: float = constant(0.4, "m", "of a first fix, whose ranges are about to count again; fitted")
     longest_coast: float = constant(2.0, "s", "a velocity says nothing across a longer gap")

@@ -91,7 +91,8 @@ def coast(estimator: Estimator, bank: Bank, time: float) -> None:
     for hypothesis in bank.hypotheses[: bank.count]:
         scales = hypothesis.log_noise_scale
         if unseen:  # what was learned of the motion no longer holds
-            scales[HORIZONTAL] = max(scales[HORIZONTAL], 0.0)
+            lost = min(step, time - estimator.fitted_at) / max(config.unlearning * estimator.cycle, 1e-3)
+            scales[HORIZONTAL] = max(scales[HORIZONTAL], min(scales[HORIZONTAL] + lost, 0.0))
         turns = hypothesis.heading_known and estimator.orientation_status == NO_ORIENTATION
         if turns and heading.is_unaided(estimator):
             scales[TURNING] = max(scales[TURNING], math.log(UNAIDED_TURN_SCALE))
