@@ -14,7 +14,8 @@ from twaa_uwb_localization.site import OCCUPIED, UNKNOWN, Floor, Map, Site
 CELL = 0.2  # m; a position is rarely known better, and a path is sampled as finely
 THICKEST_WALL = 0.45  # m: faces this close have a wall between them. A door is wider.
 DEEPEST_UNSEEN = 1.5  # m: likewise, if the scanner saw nothing between them, as inside a rack
-SOLID = 255  # the density of a cell that is all wall
+SOLID, FAINT = 255, 3  # the densities of a cell that is all wall, and of one beside a wall
+LONGEST_CHORD = 0.9  # m, per unit of peak density: refraction keeps a path to about twice a wall's thickness
 
 STOREY = np.dtype(
     [(name, "f8") for name in ("level", "x", "y", "cos", "sin")]  # the grid's corner, and its yaw
@@ -113,12 +114,16 @@ def _across(walls: Walls, place: int, x: float, y: float, dx: float, dy: float) 
     x, y, dx, dy = (x - grid.x) / CELL, (y - grid.y) / CELL, dx / CELL / steps, dy / CELL / steps
     du, dv = grid.cos * dx + grid.sin * dy, grid.cos * dy - grid.sin * dx
     u, v = grid.cos * x + grid.sin * y + du / 2, grid.cos * y - grid.sin * x + dv / 2
-    total = 0
-    for _ in range(steps):
-        if 0 <= u < grid.columns and 0 <= v < grid.rows:
-            total += walls.density[grid.start + int(v) * grid.columns + int(u)]
+    total, chord, peak = 0.0, 0, 0
+    for step in range(steps + 1):
+        inside = step < steps and 0 <= u < grid.columns and 0 <= v < grid.rows
+        density = int(walls.density[grid.start + int(v) * grid.columns + int(u)]) if inside else 0
+        if density > FAINT:
+            chord, peak = chord + density, max(peak, density)
+        elif chord:  # one wall ends here, and its peak shows how thick it is
+            total, chord, peak = total + min(chord * length / steps, peak * LONGEST_CHORD), 0, 0
         u, v = u + du, v + dv
-    return total * length / steps / SOLID
+    return total / SOLID
 
 
 @compiled

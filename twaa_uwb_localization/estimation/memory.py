@@ -26,6 +26,7 @@ class Slot:
     noise: Annotated[Floats, MOST_LINKS]  # each link's white variance
     residual: Annotated[Floats, MOST_LINKS]  # and its latest residual, and stamp
     stamp: Annotated[Floats, MOST_LINKS]
+    wall: float  # the length on its paths, as it has lately been
 
 
 class Anchor:

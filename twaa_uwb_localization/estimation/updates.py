@@ -55,15 +55,16 @@ def take_range(estimator: Estimator, walls: Walls, row: Range, round_size: int) 
     for bank in estimator.banks[:FORECAST]:
         for index in range(bank.count if takes_part(estimator, bank, row.time) else 0):
             hypothesis, lag = bank.hypotheses[index], row.time - bank.time
-            delay = 0.0
+            delay = edge = 0.0
             if body.has_walls or body.bands > 1:
                 per_metre = obstacles.delay_per_metre(hypothesis, config)
                 delay = obstacles.trace(walls, row, block(hypothesis, POSITION), per_metre, config)
+                edge = obstacles.edge_noise(estimator, row, index == bank.leader and bank.motion == RADIO)
             if row.reference >= 0:
                 residual, noise = range_difference.measure(hypothesis, row, lag, body, config)
             else:
                 residual, noise = two_way.measure(hypothesis, row, lag, body, config)
-            variance = ekf.predicted_variance(hypothesis) + noise
+            variance = ekf.predicted_variance(hypothesis) + noise + edge
             verdict = nlos.update(hypothesis, row, residual, variance, estimator.blocked_share, config)
             hypothesis.excuse *= 1 - estimator.discredit
             if index == bank.leader and bank.motion in (RADIO, estimator.leading):

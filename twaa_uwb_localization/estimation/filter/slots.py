@@ -133,6 +133,7 @@ def _give_slot(estimator: Estimator, anchors: Rows[Anchor], index: int, row: Ran
 
     anchor, slot = anchors[index], estimator.slots[place]
     anchor.slot, slot.anchor, slot.accepted_at = place, index, -math.inf
+    slot.wall = math.nan
     store(slot.position, vector(anchor.position))
     estimator.latest[place].time = -math.inf
     for link in range(MOST_LINKS):

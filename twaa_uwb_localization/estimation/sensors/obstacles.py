@@ -6,7 +6,7 @@ from twaa_uwb_localization.building.walls import Walls, storey_at, wall_length
 from twaa_uwb_localization.compiled import inner
 from twaa_uwb_localization.estimation.config import Config
 from twaa_uwb_localization.estimation.filter.state import WALL_DELAY, Hypothesis, store
-from twaa_uwb_localization.estimation.memory import Anchor
+from twaa_uwb_localization.estimation.memory import Anchor, Estimator
 from twaa_uwb_localization.estimation.round_geometry import path_count
 from twaa_uwb_localization.estimation.rows import Range
 from twaa_uwb_localization.estimation.structs import Rows
@@ -25,10 +25,26 @@ def trace(walls: Walls, row: Range, origin: Vector, per_metre: float, config: Co
         if moved:
             path.slabs = abs(storey_at(walls, tag[2]) - storey_at(walls, path.anchor[2]))
             length = wall_length(walls, tag, vector(path.anchor)) + config.slab_wall * path.slabs
-            path.wall = row.coarseness**config.wall_coarse * length / (1 + length / config.most_wall)
+            path.wall = length / (1 + length / config.most_wall)
             store(row.traced_from, origin)
         path.delay = per_metre * path.wall
     return row.paths[0].delay - row.paths[1].delay
+
+
+@inner
+def edge_noise(estimator: Estimator, row: Range, leads: bool) -> float:
+    """The variance that a path gains while its walls change, since a door's edge is never quite in place.
+
+    Without it, each change that comes a moment early would teach that walls add nothing.
+    """
+    config, variance = estimator.config, 0.0
+    for path in row.paths[: path_count(row)]:
+        slot = estimator.slots[path.slot]
+        change = 0.0 if math.isnan(slot.wall) or path.slot < 0 else path.wall - slot.wall
+        variance += (config.wall_edge * change) ** 2
+        if leads and path.slot >= 0:
+            slot.wall = path.wall - change * math.exp(-row.interval / config.edge_time)
+    return variance
 
 
 @inner
