@@ -127,6 +127,11 @@ def test_json_on_two_ports_becomes_ranges_positions_and_imu_data(graph, tmp_path
     graph.stop(node)
 
 
+def test_a_password_in_the_port_is_refused_without_being_shown(graph):
+    line = graph.refusal("driver_node", device="json", port=f"mqtt://me:secret@127.0.0.1:{free_port()}/tags")
+    assert "TWAA_MQTT_PASSWORD" in line and "secret" not in line
+
+
 def test_the_array_node_waits_for_its_server_and_counts_drops(graph, heimdall):
     server = heimdall(lambda count: time.sleep(0.1) or heimdall_block(WAVE[::-1], 2 * count))
     frames = graph.listen(CorrelationFrame, "correlation")

@@ -93,7 +93,7 @@ def test_one_wild_stamp_and_a_clock_set_back_cost_little():
     assert len(time) >= 197 and np.abs(error).max() < 0.01
 
 
-@pytest.mark.parametrize("clock", [lambda time: NOW + time // 1, lambda time: 0])
+@pytest.mark.parametrize("clock", [lambda time: NOW + time // 1, lambda time: 0, lambda time: 1e30 * time])
 def test_stamps_too_coarse_to_use_give_way_to_the_arrival(clock):
     time, error, _ = passed([(t, 0.0, clock(t)) for t in ticks(0.5, 10)])
     assert len(time) == 95 and np.abs(error).max() < 0.01

@@ -22,6 +22,7 @@ LEAP = 2.0  # s: a longer step, before the pace is known, is a clock that was se
 DOUBT = 0.25  # s for which a late message waits, at least, for the next to show what happened
 SLOWEST = 2.0  # s between the messages of a tag that is awake
 STRIKES = 3  # late stamps in a row, before a clock that tells the date is doubted
+ABSURD = 1e13  # s: a float this large has no milliseconds
 PACE_WINDOW = 0.5  # s over which the sender's pace is compared with ours
 
 
@@ -41,9 +42,9 @@ class Clock:
     def add(self, arrival: float, report: Report) -> list[Stamped]:
         assert report.sent
         self._learn_unit(arrival, report.sent)
-        if self._is_too_coarse(report):
-            return [*self._give_up(), (arrival, report)]
         sent = report.sent.value * self._unit
+        if self._is_too_coarse(report) or abs(sent) > ABSURD:
+            return [*self._give_up(), (arrival, report)]
         delay = arrival - sent - self._offset
         is_ahead = self._sent + self._offset > arrival + EARLY  # as a backlog or a file puts it
         if not -EARLY <= delay <= LATE and -EARLY <= arrival - sent - self._former <= LATE:
@@ -117,7 +118,7 @@ class Clock:
         if arrival > self._latest[0]:  # the last message of the previous read was its least delayed
             span, step = (now - then for now, then in zip(self._latest, self._mark, strict=True))
             if span >= PACE_WINDOW:
-                size = 1000.0 ** round(math.log(span / step, 1000)) if 0 < step < math.inf > span else 0.0
+                size = 1000.0 ** round(math.log(span / step, 1000)) if 1e-9 < step < math.inf > span else 0.0
                 pace = size if 1e-10 < size <= 1 and 0.7 < step * size / span < 1.4 else math.nan
                 if pace == self._pace:
                     unit = sent.unit or pace
