@@ -87,6 +87,12 @@ def test_our_own_fixes_are_not_taken_back_from_a_broker():
     assert decode(fix)[0] and not decode(fix, topic="twaa/cart/fix")[0]
 
 
+def test_each_set_of_anchors_is_read_with_its_own_ranges():
+    rounds = [{"A0": 1, "A1": 2}, {"A1": 3}, {"A1": 4, "A0": 5}, {"A2": 6, "A0": 7}, {}]
+    sent = [json.dumps({"tag": "T7", "ranges": each}).encode() for each in rounds]
+    assert decode(*sent)[0] == [report("T7", *each.items()) for each in rounds[:-1]]
+
+
 def test_an_id_of_another_word_is_another_id():
     assert decode(b'{"ranges": {"B1": 1, "01": 2}}')[0] == [report("peer", ("B1", 1), ("A1", 2))]
 
@@ -125,8 +131,10 @@ def test_chunking_and_noise_change_nothing(data):
         (b"[" * 30_000 + b"]" * 30_000, "nested"),
         (b'{"a": [' + b"1," * 5000 + b"1]}", "values"),
         (b'{"' + b"k" * 101 + b'": 1}', "key"),
+        (json.dumps(dict.fromkeys(range(600), 1)).encode(), "512 keys"),
+        (json.dumps({"a": [0] * 400, "b": [{number: 1} for number in range(900)]}).encode(), "layouts"),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_a_record_past_a_limit_is_dropped(message, words):
     stream = message + b"\n" + GOOD

@@ -5,6 +5,7 @@ import os
 import socket
 import threading
 from contextlib import contextmanager
+from itertools import count
 
 import numpy as np
 import pytest
@@ -17,9 +18,11 @@ from twaa_uwb_localization.devices.protocol import Position, Reading, Report
 from twaa_uwb_localization.files.logs.positions import read_positions
 from twaa_uwb_localization.files.run import read_run
 from twaa_uwb_localization.files.site import parse_site
+from twaa_uwb_localization.live import health
 from twaa_uwb_localization.live.tracker import Tracker
 from twaa_uwb_localization.view import panel
 from twaa_uwb_localization.view.scene import Scene, Sleepers
+from twaa_uwb_localization.view.solved import close_window
 
 
 def ranges_at(place):
@@ -114,3 +117,18 @@ def test_a_tag_that_was_carried_off_asleep_wakes_to_a_right_first_fix(kind, slee
     assert "asleep" in panel.bodies(site, scene.moment()) and not tracker.bodies_asleep([])
     tracker.add(10 + sleep, at((5, 4, 1)))
     assert len(fixes) == 51 and fixes[-1]["position"] == pytest.approx((5, 4, 1), abs=0.1)
+
+
+def test_fixes_and_new_tags_go_on_while_a_fault_is_judged(monkeypatch):
+    def hear(tag, time):
+        ranges = ranges_at(walk(time)) | {"C303": -1.0}
+        tracker.add(time, Report(tag, tuple(map(Reading, ranges, ranges.values()))))
+
+    monkeypatch.setattr(health, "SLICE", -1)
+    tracker = Tracker(parse_site(site_text("height: [0.9, 1.1]")), None, LocateSettings(), lambda *_: None)
+    for step in range(20):
+        hear("first", step / 5)
+    steps = count(20)
+    with tracker.health.yielding_to(lambda: hear(f"new {(step := next(steps)) % 3}", step / 5)):
+        checkup = close_window(tracker.health)
+    assert "anchor C303" in checkup.findings and tracker.counts["rounds"] > 25

@@ -29,6 +29,7 @@ MOST_PEERS = 2048  # whose parsers are kept
 MOST_RATE = 2000  # reports or messages a second from one peer of a shared port
 BURST = 2.0  # s of that rate that may come at once
 BYTES_EACH = 500  # count as one message
+MOST_SHARE = 0.5  # of a core, for parsing what that peer sends
 MOST_TAGS, MOST_TAGS_EACH = 1000, 250  # that the site lacks, of a port and of a peer
 LONGEST_ID = 64
 TAKEOVER = 2.0  # s of silence, after which another peer may be the only tag
@@ -150,13 +151,17 @@ class Driver:
         link.credit = min(link.credit + (now - link.credited_at) * MOST_RATE, BURST * MOST_RATE)
         link.credited_at = now
         if link.credit <= 0 and self.port.is_shared:
-            self._refuse(peer, f"what comes faster than {MOST_RATE:,} reports a second")
+            self._refuse(
+                peer, f"what comes faster than {MOST_RATE:,} reports a second, or than it can be read"
+            )
             self.port.drop(peer)
             return []
         protocol = self.protocol = link.protocol
-        malformed, reports = protocol.malformed, protocol.feed(data)
+        malformed, began = protocol.malformed, time.thread_time()
+        reports = protocol.feed(data)
         reports += protocol.end_message() if self.port.has_messages else []
-        link.credit -= max(len(reports), len(data) / BYTES_EACH, self.port.has_messages)
+        effort = (time.thread_time() - began) / MOST_SHARE * MOST_RATE
+        link.credit -= max(len(reports), len(data) / BYTES_EACH, self.port.has_messages, effort)
         self.counts["malformed"] += protocol.malformed - malformed
         if protocol.excess:
             self._refuse(peer, protocol.excess)

@@ -12,6 +12,9 @@ from twaa_uwb_localization.files.site import MAX_COORDINATE
 from twaa_uwb_localization.files.tables.objects import flat_rows
 from twaa_uwb_localization.live.inputs.json_layout import JsonLayout, Key, Shape
 
+MOST_KEYS = 512  # around one measurement
+MOST_SEARCHED = 4096  # keys of one record, in arrangements that are new
+
 Row = dict[str, str]
 _FALSE = ("", "0", "0.0", "false", "no")
 
@@ -32,9 +35,12 @@ class Json(JsonProtocol):
         # As dictionaries, since what a message's rows share comes in each of them.
         ranges: dict[tuple[str, Stamp | None], dict[Reading, None]] = {}
         others: dict[Report, None] = {}
-        is_known = False
+        is_known, searched = False, self._layout.keys_searched
         for row in flat_rows(value):
             row = self._topic | row if self._topic else row
+            if len(row) > MOST_KEYS or self._layout.keys_searched > searched + MOST_SEARCHED:
+                self.excess = f"JSON with over {MOST_KEYS} keys around a measurement, or too many layouts"
+                raise ValueError(self.excess)
             shape = self._layout.shape(tuple(row))
             is_known |= bool(shape.times)
             if not shape.times or (shape.valid and row[shape.valid.name].lower() in _FALSE):

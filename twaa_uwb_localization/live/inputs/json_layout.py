@@ -50,6 +50,10 @@ class Shape(NamedTuple):
     times: Sequence[Key | None]  # of those three
 
 
+def _stands_alone(link: Link) -> bool:
+    return isinstance(link.anchor, str) and not (link.rx_power or link.first_path_power)
+
+
 class JsonLayout:
     def __init__(self, layout: Layout, site: Site) -> None:
         # As for a bag, a path may mark a list: links[].range.
@@ -59,14 +63,31 @@ class JsonLayout:
             layout.check_fields((*UNITS, *site.anchors), "the device json")
         for name, path in fields.items():
             layout.scale(UNITS.get(name, "m"), bracketed(path), f"{name}={path}")
-        for group in (PLACE[:2], MOTION):
-            if len(fields.keys() & {*group}) > 0 and NONE in map(fields.get, group):
-                fields |= dict.fromkeys(group, NONE)
         self.fields, self._layout, self._site = fields, layout, site
         self._places = Places(site, fields.get("range", "ranges"))
         self.shape = lru_cache(MOST_SHAPES)(self._shape)
+        self.keys_searched = 0
+        self._own_links: dict[str, Link] = {}  # the keys that are known to be one anchor's range
+        self._frames: dict[tuple[str, ...], Shape] = {}  # by the keys around those
 
     def _shape(self, keys: tuple[str, ...]) -> Shape:
+        """A search is slow, and where anchors are keys, each set that is heard would need another."""
+        links = [self._own_links[key] for key in keys if key in self._own_links]
+        if links and (frame := self._frames.get(self._around(keys))):
+            return frame._replace(links=links)
+        self.keys_searched += len(keys)
+        shape = self._search(keys)
+        if len(self._own_links) + len(self._frames) > 8 * MOST_SHAPES:
+            self._own_links, self._frames = {}, {}
+        if shape.links and not shape.places and all(_stands_alone(link) for link in shape.links):
+            self._own_links |= {link.range.name: link for link in shape.links}
+            self._frames[self._around(keys)] = shape
+        return shape
+
+    def _around(self, keys: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(key for key in keys if key not in self._own_links)
+
+    def _search(self, keys: tuple[str, ...]) -> Shape:
         header = Header(list(keys), ",", 0, self.fields)
         named = {name for name, path in self.fields.items() if path != NONE}
         names_ranges, names_place = bool(self._by_anchor or named & {"anchor", "range"}), "x" in named
