@@ -77,6 +77,18 @@ def test_strays_and_a_backlog_move_no_stamp(epoch, rate):
 
 
 @pytest.mark.parametrize(
+    ("delays", "most_error"),
+    [([0, 2, 4, 0], 0.05), ([0, 2, 2, 0], 2.1)],
+    ids=["a queue grows and drains", "it stalls first"],
+)
+def test_a_congested_link_loses_nothing(delays, most_error):
+    knots = [10, 15 if most_error < 1 else 10.01, 20, 26]
+    time, error, _ = passed([(t, np.interp(t, knots, delays), 1000 * t) for t in ticks(0, 40, 5)])
+    assert time.tolist() == ticks(0, 40, 5) and (np.diff(time + error) > 0).all()
+    assert np.abs(error).max() < most_error and np.abs(error[time > 34]).max() < 0.02
+
+
+@pytest.mark.parametrize(
     "after",
     [lambda t: t - 40, lambda t: t - 30, lambda t: t + 2, lambda t: t + NOW / 1000, lambda t: t + 1e4],
     ids=["restarted", "stopped", "ran fast", "set to the date", "set"],

@@ -6,7 +6,6 @@ whose slope is the drift.
 
 import math
 from collections import deque
-from statistics import median
 
 from twaa_uwb_localization.devices.protocol import Report, Stamp
 from twaa_uwb_localization.files.fields.times import unix_unit
@@ -16,12 +15,14 @@ Stamped = tuple[float, Report]
 WINDOW, WINDOWS = 2.0, 60  # s over which the least delay is taken, and how many such make the line
 MOST_DRIFT = 0.05  # an RC oscillator's
 SLEW = 0.1  # the most by which a correction stretches an interval
-LATE = 1.0  # s of delay, beyond which the sender's clock may have stopped or restarted
+LATE = 1.0  # s: a greater leap in the delay may be a clock that has stopped or restarted
+LONGEST_QUEUE = 30.0  # s to which a delay may grow by smaller steps
 EARLY = 0.5  # s ahead of its arrival, beyond which a stamp cannot be right
 LEAP = 2.0  # s: a longer step, before the pace is known, is a clock that was set
 DOUBT = 0.25  # s for which a late message waits, at least, for the next to show what happened
 SLOWEST = 2.0  # s between the messages of a tag that is awake
 STRIKES = 3  # late stamps in a row, before a clock that tells the date is doubted
+LEAST_STEP = 1e-5  # s between stamps that would otherwise be the same
 ABSURD = 1e13  # s: a float this large has no milliseconds
 PACE_WINDOW = 0.5  # s over which the sender's pace is compared with ours
 
@@ -31,6 +32,7 @@ class Clock:
         self._unit, self._coarse = 0.0, 0
         self._offset = self._former = math.nan  # ours less theirs, now and before the last restart
         self._sent, self._heard, self._period = -math.inf, -math.inf, 0.0  # of the newest timely message
+        self._delay, self._stamp = 0.0, -math.inf  # likewise
         self._minima: deque[tuple[float, float]] = deque(maxlen=WINDOWS)  # the sender's time, and the delay
         self._window_end, self._line = -math.inf, (0.0, math.inf, 0.0)  # a point of it, and the drift
         self._doubted: list[tuple[float, float, Report]] = []  # with the arrival and the sender's time
@@ -47,9 +49,11 @@ class Clock:
             return [*self._give_up(), (arrival, report)]
         delay = arrival - sent - self._offset
         is_ahead = self._sent + self._offset > arrival + EARLY  # as a backlog or a file puts it
-        if not -EARLY <= delay <= LATE and -EARLY <= arrival - sent - self._former <= LATE:
+        is_late = delay > min(self._delay, LONGEST_QUEUE) + LATE
+        is_new = sent != self._sent
+        if (is_late or delay < -EARLY) and -EARLY <= arrival - sent - self._former <= LATE:
             self._restart(self._former)  # the clock was not set after all
-        elif delay > LATE:
+        elif is_late:
             if not self._doubted:  # the sender's next message in turn would show this one to be a stray
                 self.due = max(arrival + DOUBT, self._heard + 2.5 * self._period)
             self._doubted.append((arrival, sent, report))
@@ -58,7 +62,10 @@ class Clock:
             self._restart(arrival - sent)
         self._follow(arrival, sent)
         self._strikes = 0
-        return [*self._give_up(), (sent + self._offset, report)]
+        earlier, stamp = self._give_up(), sent + self._offset
+        if is_new and sent == self._sent:  # a small correction must not turn the order round
+            self._stamp = self._stamp + LEAST_STEP if 0 <= self._stamp - stamp < LATE + EARLY else stamp
+        return [*earlier, (self._stamp if sent == self._sent else stamp, report)]
 
     def release(self, now: float) -> list[Stamped]:
         """Decide on the late messages, if no timely one has come."""
@@ -71,6 +78,9 @@ class Clock:
         if not (is_backlog or is_dated):
             self._restart(min(delays))
             self._follow(*self._doubted[-1][:2])
+            self._stamp = self._sent + self._offset
+        elif is_backlog:
+            self._delay = min(delays) - self._offset
         return self._give_up()
 
     def _give_up(self) -> list[Stamped]:
@@ -97,13 +107,15 @@ class Clock:
             self._period = max(step, 0.9 * self._period) if step < SLOWEST else self._period
         if step > 0:
             self._sent, self._heard = sent, arrival
+            self._delay = max(arrival - sent - self._offset, 0.0)
 
     def _fit(self) -> None:
-        """The drift is the median of slopes over half the history, which a spell of delays does not tilt."""
+        """The drift is what most slopes over half the history agree on, so a spell of delays is none."""
         minima, drift = list(self._minima), 0.0
         if len(minima) >= 4:
             pairs = zip(minima, minima[len(minima) // 2 :], strict=False)
-            slope = median((late[1] - early[1]) / max(late[0] - early[0], WINDOW) for early, late in pairs)
+            slopes = sorted((late[1] - early[1]) / max(late[0] - early[0], WINDOW) for early, late in pairs)
+            slope = min(max(0.0, slopes[len(slopes) // 4]), slopes[-1 - len(slopes) // 4])
             drift = slope if abs(slope) <= MOST_DRIFT else 0.0
         then = minima[-1][0] if minima else 0.0
         least = min(

@@ -7,13 +7,12 @@ from heapq import heappop, heappush
 from itertools import count
 
 from twaa_uwb_localization.devices.protocol import Report
-from twaa_uwb_localization.live.inputs.clock import EARLY, Clock, Stamped
+from twaa_uwb_localization.live.inputs.clock import EARLY, LATE, LEAST_STEP, Clock, Stamped
 
 MOST_CLOCKS = 4096
 REMEMBERED = 256  # reports of a tag, to know a repeat by
 LONGEST_HOLD = 0.3  # s for which reports wait for one that they have overtaken
 HOLD_TIME = 60.0  # s in which that wait fades
-LEAST_STEP = 1e-5  # s between the stamps of reports that arrive in one read
 
 
 @dataclass
@@ -84,7 +83,7 @@ class Timeline:
         if not (report.sent and (tag := self._tags.get(report.tag))):
             return True
         newest = tag.newest.get(report.kind, -math.inf)
-        was_ahead = newest > arrival + EARLY and abs(stamp - arrival) < EARLY / 10  # and is now put right
+        was_ahead = newest > max(arrival + EARLY, stamp + LATE) and abs(stamp - arrival) <= LATE
         if stamp >= newest or was_ahead:
             tag.newest[report.kind] = stamp
             return True
