@@ -32,7 +32,8 @@ class Clock:
         self._unit, self._coarse = 0.0, 0
         self._offset = self._former = math.nan  # ours less theirs, now and before the last restart
         self._sent, self._heard, self._period = -math.inf, -math.inf, 0.0  # of the newest timely message
-        self._delay, self._stamp = 0.0, -math.inf  # likewise
+        self._delay = 0.0  # likewise
+        self._given = (-math.inf, -math.inf)  # the newest stamp that went out, by their clock and by ours
         self._minima: deque[tuple[float, float]] = deque(maxlen=WINDOWS)  # the sender's time, and the delay
         self._window_end, self._line = -math.inf, (0.0, math.inf, 0.0)  # a point of it, and the drift
         self._doubted: list[tuple[float, float, Report]] = []  # with the arrival and the sender's time
@@ -50,7 +51,6 @@ class Clock:
         delay = arrival - sent - self._offset
         is_ahead = self._sent + self._offset > arrival + EARLY  # as a backlog or a file puts it
         is_late = delay > min(self._delay, LONGEST_QUEUE) + LATE
-        is_new = sent != self._sent
         if (is_late or delay < -EARLY) and -EARLY <= arrival - sent - self._former <= LATE:
             self._restart(self._former)  # the clock was not set after all
         elif is_late:
@@ -62,10 +62,7 @@ class Clock:
             self._restart(arrival - sent)
         self._follow(arrival, sent)
         self._strikes = 0
-        earlier, stamp = self._give_up(), sent + self._offset
-        if is_new and sent == self._sent:  # a small correction must not turn the order round
-            self._stamp = self._stamp + LEAST_STEP if 0 <= self._stamp - stamp < LATE + EARLY else stamp
-        return [*earlier, (self._stamp if sent == self._sent else stamp, report)]
+        return [*self._give_up(), (self._in_turn(sent, sent + self._offset), report)]
 
     def release(self, now: float) -> list[Stamped]:
         """Decide on the late messages, if no timely one has come."""
@@ -78,14 +75,26 @@ class Clock:
         if not (is_backlog or is_dated):
             self._restart(min(delays))
             self._follow(*self._doubted[-1][:2])
-            self._stamp = self._sent + self._offset
         elif is_backlog:
             self._delay = min(delays) - self._offset
         return self._give_up()
 
     def _give_up(self) -> list[Stamped]:
         doubted, self._doubted, self.due = self._doubted, [], math.inf
-        return [(min(sent + self._offset, arrival), report) for arrival, sent, report in doubted]
+        return [
+            (self._in_turn(sent, min(sent + self._offset, came)), report) for came, sent, report in doubted
+        ]
+
+    def _in_turn(self, sent: float, stamp: float) -> float:
+        """A small correction must neither turn the order round, nor part the messages of one stamp."""
+        last_sent, last = self._given
+        if sent == last_sent and abs(stamp - last) < EARLY:
+            return last
+        if sent > last_sent and 0 <= last - stamp < LATE + EARLY:
+            stamp = last + LEAST_STEP
+        if sent > last_sent or stamp > last:
+            self._given = (sent, stamp)
+        return stamp
 
     def _restart(self, offset: float) -> None:
         self._former, self._offset = self._offset, offset
