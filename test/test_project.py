@@ -13,7 +13,7 @@ NAME = "twaa_uwb_localization"
 LAYERS = [
     ["building", "network"],
     ["learning", "estimation", "survey"],
-    ["correction", "findings"],
+    ["correction", "findings", "planning"],
     ["devices", "doa", "sim", "pipeline"],
     ["evaluation", "files"],
     ["live", "view"],

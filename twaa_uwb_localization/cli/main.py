@@ -23,6 +23,7 @@ COMMANDS = {
     "evaluate": "score a bag or an estimate against the truth, and write a report",
     "listen": "check a UWB device and log its ranges",
     "simulate": "write a simulated run of a site",
+    "plan": "choose where to hang anchors, and predict the error",
     "survey": "find the anchors' positions from a walk",
     "track": "print live positions from UWB devices, as JSON lines",
     "view": "show a run or bag in the browser",

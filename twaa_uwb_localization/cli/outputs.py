@@ -14,6 +14,7 @@ WRITES: dict[str, dict[str, tuple[str, ...]]] = {  # by command and flag; a fold
     "track": {"out": (".csv",), "log": (".csv",)},
     "calibrate": {"out": (".onnx",), "report": _PAGE},
     "evaluate": {"out": _PAGE},
+    "plan": {"out": (".yaml", ".yml")},
     "survey": {"out": (".yaml", ".yml")},
     "simulate": {"out": _FOLDER},
     "train": {"out": _FOLDER},

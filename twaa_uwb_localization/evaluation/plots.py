@@ -87,8 +87,8 @@ def draw_statuses(figure: Figure, methods: Mapping[str, PositionErrors], site: S
         above.plot(*ends.T, ":", color=OUTAGE, lw=1.4)
         draw_beacons(above, site)
         _frame_view(above, [each.fixes.position for each in methods.values()], [anchors])
-        above.set(title=_short(name, 32), xlabel="x (m)", ylabel="" if place else "y (m)")
-    timeline.set_yticks(range(len(methods)), [_short(name) for name in methods])
+        above.set(title=short(name, 32), xlabel="x (m)", ylabel="" if place else "y (m)")
+    timeline.set_yticks(range(len(methods)), [short(name) for name in methods])
     timeline.set(xlabel="time (s)", xlim=(0, max(end - start, 1e-3)), ylim=(len(methods) - 0.5, -0.5))
     timeline.grid(False)
     names = [status.name.lower() for status in STATUS_COLORS]
@@ -125,7 +125,7 @@ def draw_ranges_by_anchor(figure: Figure, kinds: Mapping[str, RangeErrors]) -> N
         axes.vlines(x, low, high, color=color, lw=1)
         axes.vlines(x, lower, upper, color=color, lw=min(9, 120 / len(heard)))
         axes.plot(x, median, "o", color="white", markeredgecolor=color, markersize=5)
-    names = [_short(first.anchors[anchor]) for anchor in heard]
+    names = [short(first.anchors[anchor]) for anchor in heard]
     axes.set_xticks(
         range(len(heard)), names, rotation=90 if sum(len(name) + 2 for name in names) > 110 else 0
     )
@@ -183,7 +183,7 @@ def draw_beacons(axes: Axes, site: Site) -> None:
         axes.plot(*places.T, marker, color=color, markersize=6)
         labels: dict[tuple[float, ...], list[str]] = {}  # anchors above one another share a label
         for name, place in zip(list(beacons)[:MOST_ANCHORS], places, strict=False):
-            labels.setdefault(tuple(np.round(place * 4) / 4), []).append(_short(name))
+            labels.setdefault(tuple(np.round(place * 4) / 4), []).append(short(name))
         for spot, names in labels.items():
             style: Any = {"textcoords": "offset points", "ha": "center", "fontsize": 8, "color": "#5b6675"}
             axes.annotate(
@@ -209,7 +209,7 @@ def _legend(
     entries = [*zip(names, cycle(colors)), *([("truth", INK)] if truth else [])]
     handles = [Line2D([], [], color=color, lw=2) for _, color in entries]
     # The space keeps matplotlib from hiding a name that starts with an underscore.
-    labels = [" " + _short(name, 32) for name, _ in entries]
+    labels = [" " + short(name, 32) for name, _ in entries]
     legend_below(figure, handles, labels)
 
 
@@ -221,7 +221,7 @@ def legend_below(figure: Figure, handles: Iterable[Line2D], labels: list[str]) -
     figure.set_layout_engine("constrained", rect=(0, room, 1, 1 - room))
 
 
-def _short(name: str, most: int = 16) -> str:
+def short(name: str, most: int = 16) -> str:
     name = printable(name)  # SVG cannot hold a control code
     return name if len(name) <= most else name[: most - 1] + "\N{HORIZONTAL ELLIPSIS}"
 

@@ -1,0 +1,1 @@
+"""Where to hang anchors, and what error to expect of them."""
