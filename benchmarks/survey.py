@@ -1,4 +1,4 @@
-"""The survey on the public runs: from nothing, from heights, with a tape, and from rough positions."""
+"""The survey on the public runs, from nothing up to a tape, and in simulated buildings."""
 
 import logging
 import time
@@ -7,17 +7,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import offices
 from recordings import coverage, errors, load, rmse
 from scipy.spatial.distance import pdist, squareform
 
+from twaa_uwb_localization.building.walls import walls_of
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.evaluation.table import Table, metres, percent
-from twaa_uwb_localization.files.site import read_site
 from twaa_uwb_localization.pipeline import locate_all
 from twaa_uwb_localization.records import Run
-from twaa_uwb_localization.share import share_folder
-from twaa_uwb_localization.sim.scenario import Simulation
-from twaa_uwb_localization.sim.settings import SimulationSettings
 from twaa_uwb_localization.site import Beacon, Site
 from twaa_uwb_localization.survey.givens import Measured
 from twaa_uwb_localization.survey.surveyor import survey
@@ -35,6 +33,14 @@ INDOORS = (
 )
 OUTDOORS = ("hanyang-los-1", "hanyang-nlos-3", "plaza-2")
 GIVEN = ("nothing", "heights", "heights and a tape")
+OFFICES = {  # seeds from 100 up were used to choose the constants
+    "with its map": (range(6), {}, lambda plan: plan),
+    "with a scanned map": (range(2), {}, offices.scanned),
+    "with no map": (range(6), {}, lambda plan: None),
+    "with another building's map": (range(2), {}, lambda plan: offices.another_building(0)),
+    "worn": (range(2), {"worn": True}, lambda plan: plan),
+    "two storeys": (range(2), {"storeys": 2}, lambda plan: plan),
+}
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,7 @@ class Score:
     error: np.ndarray  # (anchors, 2), along the survey's own axes
     sigma: np.ndarray
     unplaced: int
+    framed: np.ndarray  # the error with no alignment
 
 
 def positions(site: Site, names=None) -> np.ndarray:
@@ -79,6 +86,7 @@ def scored(true: Site, run: Run, measured: Measured | None = None) -> Score | No
         a - b @ turn.T,
         sigma[:, :2],
         len(result.undetermined),
+        (found - wanted)[:, :2],
     )
 
 
@@ -149,12 +157,46 @@ def from_rough(run: Run, off: float, seeds: range) -> None:
     print(f"; sigma {sigma:.3f} m, {inside:.0%} in the 95% interval")
 
 
+def roughly(run: Run, seed: int) -> Run:
+    """With anchors that are 0.5 m RMS off, and all shifted by 0.5 m and turned by 1°."""
+    true, random = positions(run.site), np.random.default_rng(seed)
+    plan, own = true[:, :2] @ [1, 1j], random.normal(size=(len(true), 2))
+    plan = (plan - plan.mean()) * np.exp(1j * np.radians(1)) + plan.mean()
+    plan += 0.5 * (np.exp(2j * np.pi * random.random()) + own @ [1, 1j] / rmse(own))
+    return with_anchors(run, np.column_stack([plan.real, plan.imag, true[:, 2]]))
+
+
+def in_offices() -> None:
+    rows = []
+    for name, (seeds, settings, change) in OFFICES.items():
+        runs = {seed: offices.office(seed, seconds=600, **settings) for seed in seeds}
+        scores = [
+            scored(run.site, roughly(offices.with_maps(run, change), seed)) for seed, run in runs.items()
+        ]
+        error, sigma, framed = (
+            np.vstack([getattr(one, key) for one in scores]) for key in ("error", "sigma", "framed")
+        )
+        sizes = rmse(error), max(rmse(one.error) for one in scores), rmse(framed), rmse(sigma)
+        counts = str(len(scores)), f"{len(error)} of {len(error) + sum(one.unplaced for one in scores)}"
+        rows.append([name, *counts, *map(metres, sizes), percent(coverage(error, sigma).mean())])
+    header = ["simulated office", "walks", "placed", "layout", "worst", "in the frame", "sigma", "in 95%"]
+    print(Table(header, rows), end="\n\n")
+
+
 def speed() -> None:
-    site = read_site(share_folder() / "config" / "demo_site.yaml")
-    walk = Simulation(site, SimulationSettings(seed=1, range_rate=100, frame_rate=0)).advance(600)
+    """The office's twelve anchors, and those of other seeds that hang clear of its walls."""
+    site = offices.office_site(0)
+    places = np.vstack([positions(offices.office_site(seed)) for seed in range(6)])
+    aside = np.array([0.1, 0.1, 0])
+    places = places[walls_of(site).between(places - aside, places + aside)[0] == 0][:40]
+    site = replace(site, anchors={f"A{i}": Beacon(tuple(at)) for i, at in enumerate(places.tolist())})
+    run = offices.walk(site, 0, 600)
     begun = time.process_time()
-    score = from_no_positions(Run(site, walk.ranges), "heights")
-    print(f"Ten simulated minutes, {len(walk.ranges.time):,} ranges: {cell(score)} m", end="")
+    score = scored(site, roughly(run, 0))
+    print(
+        f"Ten simulated minutes, {len(places)} anchors, {len(run.ranges.time):,} ranges: {cell(score)} m",
+        end="",
+    )
     print(f" in {time.process_time() - begun:.1f} s of CPU time")
 
 
@@ -168,4 +210,5 @@ if __name__ == "__main__":
         located(runs, layouts(runs))
         for off in (0.5, 3.0):
             from_rough(runs["lias-fast"], off, range(10, 20))
+    in_offices()
     speed()

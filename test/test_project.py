@@ -12,9 +12,9 @@ ROOT = Path(__file__).parents[1]
 NAME = "twaa_uwb_localization"
 LAYERS = [
     ["building", "network"],
-    ["learning", "estimation", "survey"],
+    ["learning", "estimation"],
     ["correction", "findings", "planning"],
-    ["devices", "doa", "sim", "pipeline"],
+    ["devices", "doa", "sim", "pipeline", "survey"],
     ["evaluation", "files"],
     ["live", "view"],
     ["cli", "nodes", "__main__"],
@@ -45,10 +45,13 @@ def test_imports_run_one_way():
     order.prepare()  # raises on a cycle
 
 
-def test_the_survey_stands_apart_from_the_tracker():
-    used = {module[1] for part, module in imports() if part == "survey" and module[0] == NAME}
-    assert "records" in used
-    assert not used & {"estimation", "correction"}
+def test_the_survey_shares_the_trackers_error_model_and_none_of_its_filter():
+    used = {
+        ".".join(module[2:4])
+        for part, module in imports()
+        if part == "survey" and module[1:2] == ["estimation"]
+    }
+    assert used == {"config.Config", "sensors.nlos"}
 
 
 def test_only_the_nodes_import_rclpy():

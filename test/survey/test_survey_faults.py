@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 from position_support import CEILING, SPREAD, poses
-from survey_support import level_loops, misses, positions, ranges_of, turns_left, walked
+from survey_support import level_loops, misses, positions, ranges_of, turns_left, walked, with_no_site
 
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.survey.surveyor import survey
@@ -98,6 +98,27 @@ def test_one_wrong_rough_position_moves_neither_the_layout_nor_the_frame():
 def test_bad_rough_positions_do_no_harm(seed):
     rough = SPREAD + RANDOM(seed).normal(0, 3, (6, 3)) * [1, 1, 0]
     assert misses(survey(walked(known=rough)).site, SPREAD).max() < 0.1
+
+
+def test_ranges_in_feet_are_named_where_nothing_contradicts_them():
+    result = survey(with_no_site(walked(CEILING, spoil=lambda ranges, truth: ranges / 0.3048)))
+    assert "--range-unit ft" in result.notices[-1]
+
+
+def test_a_missing_antenna_delay_is_named():
+    with pytest.raises(InputError, match="firmware sets an antenna delay"):
+        survey(walked(spoil=lambda ranges, truth: ranges + 154.6))
+
+
+def test_two_anchors_of_one_id_are_named_and_left_out():
+    def shared(ranges, truth):
+        ranges[:, 1] = np.where(RANDOM(0).random(len(ranges)) < 0.5, ranges[:, 1], ranges[:, 2])
+        return np.ma.masked_where(np.broadcast_to(np.arange(6) == 2, ranges.shape), ranges)
+
+    result = survey(walked(truth=level_loops(60), spoil=shared))
+    assert "two anchors seem to share the id A1" in result.notices[0]
+    assert result.undetermined == ["A1", "A2"]
+    assert misses(result.site, SPREAD).max() < 0.1
 
 
 def test_ranges_in_feet_are_refused():

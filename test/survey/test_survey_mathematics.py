@@ -1,10 +1,12 @@
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
 from position_support import SPREAD
 from survey_support import level_loops, walked
 
+from twaa_uwb_localization.survey.blocking import Paths, Walled, _chain
 from twaa_uwb_localization.survey.givens import Distances, Measured, gather
 from twaa_uwb_localization.survey.least_squares import RIDGE, Factor, NormalEquations
 from twaa_uwb_localization.survey.problem import Problem
@@ -23,7 +25,11 @@ def problem():
     run = replace(run, ranges=replace(run.ranges, time=run.ranges.time + 0.01 * run.ranges.anchor))
     givens = gather(run, Measured([("A0", "A1", 6.4)], body_height=(0.9, 1.1)), settings)
     walk = replace(thin(run, givens, settings), between=Distances(*map(np.array, ([1], [2], [5.0]))))
-    return replace(Problem.before_any_fit(walk, givens, settings), walk=walk, rough=known[:, :2])
+    random, count = np.random.default_rng(0), len(walk.samples.range)
+    walk = replace(walk, steps=np.eye(*walk.table.shape), slabs=random.integers(2, size=walk.table.shape))
+    walled = Walled(random.random(count), random.integers(3, size=(count, 2)), random.random((count, 2)))
+    paths = Paths(*random.random((2, *walk.table.shape)), walled=walled)
+    return replace(Problem.before_any_fit(walk, givens, settings), walk=walk, paths=paths, rough=known[:, :2])
 
 
 def somewhere(problem):
@@ -65,3 +71,12 @@ def test_a_factors_weight_gives_the_slope_of_its_cost(robust):
     residual = np.array([-2.0, -0.1, 0.03, 0.3, 5.0])
     lower, factor, upper = (Factor(residual + nudge, 0.1, [], robust, 0.4) for nudge in (-1e-6, 0, 1e-6))
     assert 2 * factor.weight() * residual == pytest.approx((upper.cost() - lower.cost()) / 2e-6, rel=1e-5)
+
+
+def test_the_chain_of_blocked_states_agrees_with_a_sum_over_all_histories():
+    prior, kept, odds = np.random.default_rng(0).uniform(0.05, 0.95, (3, 6, 1)) * [[[1]], [[1]], [[4]]]
+    kept[0] = 0
+    histories = np.array(list(product((0, 1), repeat=6)))
+    blocked = prior.T + kept.T * (np.roll(histories, 1, axis=1) - prior.T)
+    weight = np.where(histories, blocked * odds.T, 1 - blocked).prod(axis=1)
+    assert _chain(prior, kept, odds)[:, 0] == pytest.approx(weight @ histories / weight.sum())

@@ -36,11 +36,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    from tqdm import tqdm
+
     from twaa_uwb_localization.evaluation.survey_report import survey_table, write_survey_report
     from twaa_uwb_localization.files.atomic import check_output
     from twaa_uwb_localization.files.site import write_site
     from twaa_uwb_localization.survey.givens import Measured
-    from twaa_uwb_localization.survey.surveyor import survey
+    from twaa_uwb_localization.survey.surveyor import STEPS, survey
 
     settings, bounds = from_watched_flags(args, SurveySettings), args.body_height
     heights: dict[str, float] = {}
@@ -61,7 +63,8 @@ def run(args: Namespace) -> None:
         if not name.isprintable():
             raise InputError(f"a site file cannot hold the id {name!a}: rename it in {args.walk}")
     _say_unused(args, recording)
-    result = survey(recording, settings, measured)
+    with tqdm(total=STEPS, desc="surveying", delay=1, leave=False, disable=None) as bar:
+        result = survey(recording, settings, measured, bar.update)
     write_site(args.out, result.site)
     print(survey_table(result, recording.site), *result.frame, f"Wrote {args.out}", sep="\n")
     if args.out.is_file():  # not beside /dev/stdout

@@ -15,18 +15,26 @@ MARGIN = 0.5  # m by which the bounds exceed the walk
 
 
 def bounded_bodies(
-    givens: Givens, paths: dict[str, Floats], anchors: Floats
+    givens: Givens, paths: dict[str, Floats], levels: dict[str, Floats], anchors: Floats
 ) -> tuple[dict[str, Body], list[str]]:
     """The bodies, and a sentence for each bound that is new."""
     bodies, notes, flat = dict(givens.site.bodies), [], np.ptp(anchors, axis=0) < FLAT
     flat[:2] &= np.isnan(givens.position[:, 0]).all()  # in the user's frame, the side would be a guess
     for name, body in givens.site.bodies.items():
-        walked = [paths[tag] - [0, 0, mount.position[2]] for tag, mount in body.tags.items() if tag in paths]
+        walked = [
+            paths[tag] - np.outer(levels[tag] + mount.position[2], [0, 0, 1])
+            for tag, mount in body.tags.items()
+            if tag in paths
+        ]
         if not walked:
             continue
         path = np.concatenate(walked)
         if not body.height and (flat[2] or np.isnan(givens.position[:, 2]).any()):
-            plane = anchors[:, 2].mean() - np.mean([mount.position[2] for mount in body.tags.values()])
+            plane = (
+                anchors[:, 2].mean()
+                - givens.levels[givens.storey[0]]
+                - np.mean([mount.position[2] for mount in body.tags.values()])
+            )
             low, high = _height_bounds(path[:, 2], plane if flat[2] else None)
             body = replace(body, height=(low, high))
             notes.append(

@@ -22,6 +22,11 @@ class Placement:
     def __call__(self, points: Complexes) -> Complexes:
         return self.turn * (points.conj() if self.mirrored else points) + self.shift
 
+    def spatial(self, points: Floats) -> Floats:
+        """The same for rows of x, y and z."""
+        moved = self(planar(points))
+        return np.column_stack([moved.real, moved.imag, points[:, 2]])
+
 
 def planar(points: Floats) -> Complexes:
     return points[:, 0] + 1j * points[:, 1]

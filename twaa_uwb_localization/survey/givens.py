@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from twaa_uwb_localization.errors import InputError
+from twaa_uwb_localization.findings.mistakes import NO_DELAY
 from twaa_uwb_localization.records import Bools, Floats, Ints, RangeLog, Run
 from twaa_uwb_localization.site import Beacon, Body, Mount, Site
 from twaa_uwb_localization.survey.settings import SurveySettings
@@ -47,9 +48,19 @@ class Givens:
     sigma: Floats  # likewise
     taped: Distances
 
+    @property
+    def levels(self) -> Floats:
+        return np.array([floor.level for floor in self.site.storeys])
+
+    @property
+    def storey(self) -> Ints:
+        """Of each anchor."""
+        return np.searchsorted(self.levels[1:], self.position[:, 2], side="right")
+
 
 def gather(run: Run, measured: Measured, settings: SurveySettings) -> Givens:
     site = _completed(run, measured)
+    check_antenna_delay(run.ranges)
     heard = _heard(run, site, settings)
     index = {name: place for place, name in enumerate(name for name in site.anchors if name in heard)}
     if len(index) > MOST_ANCHORS:
@@ -69,6 +80,10 @@ def gather(run: Run, measured: Measured, settings: SurveySettings) -> Givens:
         if not np.isfinite(height):
             raise InputError(f"the height of {name} must be a number of metres, not {height}")
         position[index[name], 2], sigma[index[name], 2] = height, settings.height_sigma
+    if len(site.floors) > 1 and (loose := [name for name in index if np.isnan(position[index[name], 2])]):
+        raise InputError(
+            f"in a site with floors, give the z of {listed(loose)}: it tells which floor each is on"
+        )
     for first, second, length in measured.distances:
         rise = abs(position[index[first], 2] - position[index[second], 2])
         if first == second or not 0 < length < 1e4:
@@ -85,6 +100,16 @@ def gather(run: Run, measured: Measured, settings: SurveySettings) -> Givens:
 
 def listed(names: Sequence[str]) -> str:
     return ", ".join(names[:12]) + (" ..." if len(names) > 12 else "") or "none"
+
+
+def check_antenna_delay(ranges: RangeLog) -> None:
+    """Ranges in a small unit are as long, but vary by much more."""
+    if len(lengths := ranges.range[(ranges.range > 0) & (ranges.range < np.inf)]):
+        least, most = np.quantile(lengths, [0.05, 0.95])
+        if abs(least - NO_DELAY) < 0.1 * NO_DELAY and most < 1.5 * least:
+            raise InputError(
+                f"all ranges are about {NO_DELAY:.0f} m long: check that the firmware sets an antenna delay"
+            )
 
 
 def plausible(ranges: RangeLog, settings: SurveySettings) -> Bools:

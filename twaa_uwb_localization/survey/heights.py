@@ -1,6 +1,6 @@
 """What is assumed of the heights that are not given.
 
-A level walk shows how far an anchor is above or below the tag, but not which. Above is assumed.
+A level walk shows how far an anchor is above or below the tag, but not which. The fit starts above.
 """
 
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ class Heights:
     anchor_sigma: Floats
     usual: float  # of the anchors with none given
     usual_sigma: float
-    tag: Floats  # by track, as are the rest
+    tag: Floats  # above its floor; by track, as are the rest
     tag_sigma: Floats
     low: Floats
     high: Floats
@@ -35,8 +35,9 @@ def assume_heights(givens: Givens, walk: Walk) -> Heights:
     site, z = givens.site, givens.position[:, 2]
     given, owner = np.isfinite(z), site.body_of_tag()
     guess = CARRIED
-    if given.any() and not -0.2 < z[given].max() < TALLEST:
-        guess = z[given].max() - OVERHEAD
+    level = givens.levels[givens.storey]
+    if given.any() and not -0.2 < (top := (z - level)[given].max()) < TALLEST:
+        guess = top - OVERHEAD
     bounds = np.array(
         [
             np.add(body.height or (-np.inf, np.inf), body.tags[tag].position[2])
@@ -50,6 +51,6 @@ def assume_heights(givens: Givens, walk: Walk) -> Heights:
     tag_sigma = np.clip((high - low) / np.sqrt(12), 1e-3, GUESS_SIGMA)
     if not given.any():
         tag_sigma[:1] = 1e-3  # nothing else says where z = 0 is
-    usual = float(np.median(z[given]) if given.any() else max(tag, default=guess) + OVERHEAD)
+    usual = float(np.median(z[given]) if given.any() else level[0] + max(tag, default=guess) + OVERHEAD)
     sigma = np.where(given, givens.sigma[:, 2], ANCHOR_SPREAD)
     return Heights(given, np.where(given, z, usual), sigma, usual, GUESS_SIGMA, tag, tag_sigma, low, high)

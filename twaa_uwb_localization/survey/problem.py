@@ -1,7 +1,8 @@
-"""The unknowns of a survey, and the factors that tie them to the measurements.
+"""The factors that tie the unknowns of a survey to the measurements.
 
     range = |tag - anchor| + offsets of the kit, the anchor and the tag
-            + elevation bias sin²(elevation) + power bias log(distance) + noise
+            + elevation bias sin²(elevation) + power bias log(distance)
+            + the delay of the walls and slabs on the path + an excess if it is blocked + noise
 
 x and y are in the ranges' own metres, which are (1 + scale) true ones. In true metres, the prior on motion
 would gain by shrinking the whole site.
@@ -13,10 +14,13 @@ from functools import cached_property
 import numpy as np
 
 from twaa_uwb_localization.records import Floats, Ints
+from twaa_uwb_localization.survey.blocking import CONFIG, Paths
 from twaa_uwb_localization.survey.givens import Givens
 from twaa_uwb_localization.survey.heights import Heights, assume_heights
 from twaa_uwb_localization.survey.least_squares import Factor, Jacobian, NormalEquations, minimise
+from twaa_uwb_localization.survey.links import STEP
 from twaa_uwb_localization.survey.settings import SurveySettings
+from twaa_uwb_localization.survey.unknowns import Unknowns
 from twaa_uwb_localization.survey.walk import Walk
 
 # Standard deviations. docs/benchmarks/survey.md says how they were chosen.
@@ -26,6 +30,11 @@ SCALE = 0.02
 ELEVATION_BIAS = 0.3  # m straight up or down, where an upright antenna has its null
 POWER_BIAS = 0.07  # m as the distance grows by a factor of e, and the signal weakens
 FIRST_NOISE = 0.15  # m, of a range, until a fit shows it
+EXCESS = 1.0  # m, of what a blocked path adds on average
+EXCESS_SLOPE = 0.03  # of the distance, likewise
+OWN_EXCESS = 0.5  # of the excess's spread, by which one anchor's average differs
+TILE_DELAY = 0.4  # m per metre of wall: plaster and concrete differ by more than twice this
+SLAB_DELAY = 0.5  # m
 LINK_NOISE = 0.07  # m, of a range between anchors: their multipath never averages out
 ACCELERATION = 1.0  # m/s² over one second
 HEIGHT_SPREAD = 0.6  # m, of a tag about its usual height, until a fit shows it
@@ -37,30 +46,9 @@ ODOMETRY_TURN = 0.02  # rad over one second
 UNCHECKED_TAPE = 0.3  # m
 EXACT = 1e-3
 USUAL_RANGE = 4.5  # m at which the power bias is zero
+STEP_SHARE = 0.5  # the ranges on either side of a step have counted already
+FAR = 10.0  # m at which the excess has no slope
 NEAR = 0.5  # m within which it grows no more
-
-
-class Unknowns:
-    """Where each unknown lies in the one vector."""
-
-    def __init__(self, knots: int, anchors: int, tracks: int) -> None:
-        self.size = 0
-        self.path = self._block(knots, 4)  # x, y, z, and the yaw of the odometry's frame
-        self.anchors = self._block(anchors, 3)
-        self.offsets = self._block(anchors + 1)
-        self.anchor_offset, self.common_offset = self.offsets[:-1], self.offsets[-1:]
-        self.tag_offset = self._block(tracks)
-        self.tag_height = self._block(tracks)
-        self.odometry_scale = self._block(tracks)
-        self.elevation_bias = self._block(1)
-        self.power_bias = self._block(1)
-        self.scale = self._block(1)
-        self.anchor_height = self._block(1)  # the usual one, among anchors whose height is not given
-
-    def _block(self, *shape: int) -> Ints:
-        block = self.size + np.arange(np.prod(shape)).reshape(shape)
-        self.size += block.size
-        return block
 
 
 @dataclass(frozen=True)
@@ -71,10 +59,11 @@ class Problem:
     settings: SurveySettings
     noise: Floats  # of each anchor's ranges
     height_spread: Floats  # of each track about its usual height
-    long_weight: Floats  # of each anchor's ranges that are too long, beside those that are too short
+    paths: Paths
     offset_sigma: Floats  # of each anchor's offset, then of the common one
     share: Floats  # of each knot: visits to one place repeat its multipath, so they share one vote
     rough: Floats  # (anchors, 2): the rough positions that are trusted, or NaN
+    long_weight: float = 1.0  # of the ranges that are too long, beside those that are too short
     trusts_tape: bool = False  # not before it is checked: it may be mistyped
     searching: bool = False  # knots far apart in time, and no biases: few unknowns make few false minima
 
@@ -89,7 +78,7 @@ class Problem:
             settings,
             noise=np.full(count, FIRST_NOISE),
             height_spread=np.full(len(walk.tags), HEIGHT_SPREAD),
-            long_weight=np.ones(count),
+            paths=Paths(*np.zeros((2, *walk.table.shape))),
             offset_sigma=np.append(np.full(count, OWN_OFFSET), COMMON_OFFSET),
             share=np.ones(len(walk.time)),
             rough=np.full((count, 2), np.nan),
@@ -97,7 +86,8 @@ class Problem:
 
     @cached_property
     def index(self) -> Unknowns:
-        return Unknowns(len(self.walk.time), len(self.noise), len(self.walk.tags))
+        tiles = int(self.paths.walled.tiles.max()) + 1 if self.paths.walled else 0
+        return Unknowns(len(self.walk.time), len(self.noise), len(self.walk.tags), tiles)
 
     def solve(self, start: Floats, steps: int = 40) -> tuple[Floats, float]:
         return minimise(self.factors, start, self.index.path.size, steps)
@@ -110,30 +100,81 @@ class Problem:
 
     def factors(self, x: Floats) -> list[Factor]:
         factors = [self.ranges(x), *self._anchors(x), *self._biases(x), *self._tag_heights(x)]
-        return factors if self.searching else [*factors, *self._motion(x), *self.odometry(x)]
+        return factors if self.searching else [*factors, self.steps(x), *self._motion(x), *self.odometry(x)]
 
     def ranges(self, x: Floats) -> Factor:
         index, samples = self.index, self.walk.samples
         here, there = index.path[samples.knot, :3], index.path[samples.toward, :3]
         anchor, along = index.anchors[samples.anchor], samples.along[:, None]
         length, direction = _line((1 - along) * x[here] + along * x[there] - x[anchor])
-        offsets = [
-            index.common_offset,
-            index.anchor_offset[samples.anchor],
-            index.tag_offset[self.walk.track[samples.knot]],
-        ]
         steepness, weakness = direction[:, 2] ** 2, np.log((length + NEAR) / USUAL_RANGE)
         residual = length + x[index.elevation_bias] * steepness + x[index.power_bias] * weakness
-        residual += sum(x[offset] for offset in offsets) - samples.range
+        residual += sum(x[column] * size for column, size in self._delays) - samples.range
         tilt = 2 * direction[:, 2:] * ([0, 0, 1] - direction[:, 2:] * direction) / length[:, None]
         gradient = direction * (1 + x[index.power_bias] / (length + NEAR))[:, None]
         gradient += x[index.elevation_bias] * tilt
         jacobian = _by_axis(here, (1 - along) * gradient) + _by_axis(anchor, -gradient)
         if not self.searching:
-            jacobian += _by_axis(there, along * gradient) + [(offset, 1.0) for offset in offsets]
+            jacobian += _by_axis(there, along * gradient) + self._delays
             jacobian += [(index.elevation_bias, steepness), (index.power_bias, weakness)]
-        share = self.share[samples.knot] * np.where(residual < 0, self.long_weight[samples.anchor], 1)
-        return Factor(residual, self.noise[samples.anchor], jacobian, True, share)
+        sigma, weight, _ = self._mixture
+        weight = weight * np.where(residual < 0, self.long_weight, 1.0)
+        return Factor(residual, sigma, jacobian, True, self.share[samples.knot] * weight)
+
+    def excesses(self, x: Floats) -> Floats:
+        """By how much each range is longer than it would be if its path were not blocked."""
+        clear = x.copy()
+        clear[np.concatenate([self.index.excess, self.index.excess_slope, self.index.own_excess])] = 0
+        return -self.ranges(clear).residual
+
+    def wall_delays(self, x: Floats) -> Floats:
+        return np.sum([x[column] * size for column, size in self._walls], axis=0)
+
+    @cached_property
+    def _mixture(self) -> tuple[Floats, Floats, Floats]:
+        return self.paths.mixture(self.walk.samples, self.noise[self.walk.samples.anchor])
+
+    @cached_property
+    def _delays(self) -> Jacobian:
+        """The terms of a range that are linear in the unknowns."""
+        index, samples = self.index, self.walk.samples
+        tag_offset, slabs = index.tag_offset[self.walk.track[samples.knot]], self.walk.slabs[samples.cells]
+        return [
+            *(
+                (offset, 1.0)
+                for offset in (index.common_offset, index.anchor_offset[samples.anchor], tag_offset)
+            ),
+            *self._excess(samples.anchor, samples.range, self._mixture[2]),
+            *self._walls,
+            *([(index.slab_delay, slabs)] if slabs.any() else []),
+        ]
+
+    @cached_property
+    def _walls(self) -> Jacobian:
+        if not (walled := self.paths.walled):
+            return []
+        return [
+            (self.index.wall_delay, walled.length),
+            *_by_axis(self.index.tile_delay[walled.tiles], walled.parts),
+        ]
+
+    def steps(self, x: Floats) -> Factor:
+        """An excess is at least as long as the step with which it begins or ends."""
+        knot, anchor = np.nonzero(np.abs(self.walk.steps) > STEP)
+        terms = self._excess(
+            anchor, np.nan_to_num(self.walk.table[knot, anchor], nan=FAR), np.ones(len(knot))
+        )
+        short = np.minimum(sum(x[at] * size for at, size in terms) - np.abs(self.walk.steps[knot, anchor]), 0)
+        jacobian: Jacobian = [(at, size * (short < 0)) for at, size in terms]
+        return Factor(short, self.paths.spread, jacobian, True, STEP_SHARE * self.share[knot])
+
+    def _excess(self, anchor: Ints, length: Floats, share: Floats) -> Jacobian:
+        index = self.index
+        return [
+            (index.excess, share),
+            (index.own_excess[anchor], share),
+            (index.excess_slope, share * (length - FAR)),
+        ]
 
     def links(self, x: Floats) -> Factor:
         """Ranges between anchors."""
@@ -189,7 +230,7 @@ class Problem:
         return [
             self.links(x),
             self.tape(x),
-            Factor(shrink * x[plane] - rough, self.givens.sigma[:, :2][placed], by_rough),
+            Factor(shrink * x[plane] - rough, self.givens.sigma[:, :2][placed], by_rough, True),
             _prior(x, z[heights.given], heights.anchor[heights.given], heights.anchor_sigma[heights.given]),
             _difference(x, z[~heights.given], index.anchor_height, heights.anchor_sigma[~heights.given]),
             _prior(x, index.anchor_height, heights.usual, heights.usual_sigma),
@@ -203,18 +244,24 @@ class Problem:
             _prior(x, index.tag_offset, 0.0, OWN_OFFSET if learn else EXACT, learn),
             _prior(x, index.elevation_bias, 0.0, ELEVATION_BIAS if learn else EXACT),
             _prior(x, index.power_bias, 0.0, POWER_BIAS if learn else EXACT),
+            _prior(x, index.excess, CONFIG.excess, EXCESS),
+            _prior(x, index.excess_slope, 0.0, EXCESS_SLOPE),
+            _prior(x, index.own_excess, 0.0, OWN_EXCESS * self.paths.spread),
+            _prior(x, index.wall_delay, CONFIG.wall_delay, CONFIG.wall_delay_sigma),
+            _prior(x, index.tile_delay, 0.0, TILE_DELAY),
+            _prior(x, index.slab_delay, CONFIG.slab_excess, SLAB_DELAY),
             _prior(x, index.scale, 0.0, SCALE, True),
             _prior(x, index.odometry_scale, 0.0, ODOMETRY_SCALE, True),
         ]
 
     def _tag_heights(self, x: Floats) -> list[Factor]:
-        index, track, heights = self.index, self.walk.track, self.heights
+        index, track, level, heights = self.index, self.walk.track, self.walk.level, self.heights
         z, low, high = index.path[:, 2], heights.low[track], heights.high[track]
-        outside = x[z] - np.clip(x[z], low, high)
+        outside = x[z] - np.clip(x[z], level + low, level + high)
         spread = np.clip((high - low) / 4, EXACT, self.height_spread[track])
         return [
             _prior(x, index.tag_height, heights.tag, heights.tag_sigma),
-            _difference(x, z, index.tag_height[track], spread, self.share),
+            _difference(x, z, index.tag_height[track], spread, self.share, level),
             Factor(outside, BOUND, [(z, 1.0 * (outside != 0))], True, self.share),
         ]
 
@@ -224,7 +271,11 @@ class Problem:
         lapse = np.maximum(lapse, 0.05)  # knots either side of a round's edge may be arbitrarily close
         knot = np.flatnonzero(joined)
         sigma = CLIMB * self.height_spread[self.walk.track[knot]] * np.sqrt(lapse[knot])
-        factors = [_difference(x, path[knot + 1, 2], path[knot, 2], sigma, self.share[knot])]
+        factors = [
+            _difference(
+                x, path[knot + 1, 2], path[knot, 2], sigma, self.share[knot], np.diff(self.walk.level)[knot]
+            )
+        ]
         knot = np.flatnonzero(joined[:-1] & joined[1:]) + 1
         before, after = lapse[knot - 1], lapse[knot]
         weights = (1 / before, -1 / before - 1 / after, 1 / after)
@@ -251,5 +302,12 @@ def _prior(x: Floats, at: Ints, mean: Floats | float, sigma: Floats | float, rob
     return Factor(x[at] - mean, sigma, [(at, 1.0)], robust)
 
 
-def _difference(x: Floats, first: Ints, second: Ints, sigma: Floats, share: Floats | float = 1.0) -> Factor:
-    return Factor(x[first] - x[second], sigma, [(first, 1.0), (second, -1.0)], True, share)
+def _difference(
+    x: Floats,
+    first: Ints,
+    second: Ints,
+    sigma: Floats,
+    share: Floats | float = 1.0,
+    usual: Floats | float = 0.0,
+) -> Factor:
+    return Factor(x[first] - x[second] - usual, sigma, [(first, 1.0), (second, -1.0)], True, share)

@@ -18,6 +18,7 @@ AGREES = 3.5  # sigmas
 DECISIVE = 4.0  # of cost, between a layout and its mirror image
 SWAP_COST = 6.0  # a swap is believed only if it explains more than this
 SAME_SHAPE = 0.97  # a correlation
+OFTEN_WRONG = 0.1
 GOOD_MATCH = 2.5  # of cost per anchor
 
 
@@ -67,12 +68,14 @@ def join_rough(problem: Problem, x: Floats, placed: Bools) -> tuple[Problem, Flo
         notices.append(f"these rough positions are off, and are not used: {listed(wrong)}")
 
     # They join the fit in its own frame.
-    points, layout = planar(problem.givens.position[agrees]), planar(x[problem.index.anchors[agrees]])
-    points = matched(points, layout, best.sigma[agrees], best.mirrored)(points)
-    priors = problem.rough.copy()
-    priors[agrees] = np.column_stack([points.real, points.imag])
-    if wrong:  # the others may be no better, and agree by luck
+    rough, plane = problem.givens.position, problem.index.anchors[:, :2]
+    layout = planar(x[plane[agrees]] * problem.to_metres(x)[:2])
+    priors = matched(planar(rough[agrees]), layout, best.sigma[agrees], best.mirrored).spatial(rough)[:, :2]
+    priors[placed & ~agrees] = np.nan
+    if len(wrong) > OFTEN_WRONG * len(both):  # the others may be no better, and agree by luck
         priors[problem.givens.sigma[:, :2].max(axis=1) > LAYOUT_SIGMA] = np.nan
+    x, adrift = x.copy(), ~placed & np.isfinite(priors[:, 0])
+    x[plane[adrift]] = priors[adrift]
     problem = replace(problem, rough=priors)
     return problem, problem.solve(x)[0], Comparison(agrees, best.mirrored if decisive else None, notices)
 

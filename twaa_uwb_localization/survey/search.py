@@ -1,5 +1,6 @@
 """Layouts from no guess: several starts, each fitted to a few places of the walk."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -14,11 +15,12 @@ PLACES = 80  # and more for many anchors
 PLACES_PER_ANCHOR = 6
 BLENDS = (0.0, 0.5, 1.0)  # from the least that two anchors can be apart to the most
 RESTARTS = 6
+STARTS = len(BLENDS) + 2 + RESTARTS  # at most
 COLLINEAR = 0.2  # m
 JUMP = pd.Timedelta(seconds=3.5)
 
 
-def search(problem: Problem) -> list[tuple[float, Floats]]:
+def search(problem: Problem, progress: Callable[[], object]) -> list[tuple[float, Floats]]:
     """The cost and the anchors of the minimum that each start leads to, the best first."""
     few = _few_places(problem)
     table = _level_ranges(few, few.heights.anchor)
@@ -32,6 +34,7 @@ def search(problem: Problem) -> list[tuple[float, Floats]]:
 
     def fit(layout: Floats) -> tuple[float, Floats]:
         x, cost = few.solve(first_guess(few, np.column_stack([layout, few.heights.anchor])), steps=30)
+        progress()
         return cost, x[few.index.anchors]
 
     random = np.random.default_rng(0)
@@ -48,7 +51,10 @@ def first_guess(problem: Problem, anchors: Floats) -> Floats:
     index, walk = problem.index, problem.walk
     x = np.zeros(index.size)
     x[index.anchors], x[index.anchor_height] = anchors, problem.heights.usual
-    x[index.tag_height], x[index.path[:, 2]] = problem.heights.tag, problem.heights.tag[walk.track]
+    x[index.tag_height], x[index.path[:, 2]] = (
+        problem.heights.tag,
+        walk.level + problem.heights.tag[walk.track],
+    )
     x[index.path[:, :2]] = _multilaterated(anchors[:, :2], _level_ranges(problem, anchors[:, 2]))
     return x if problem.searching else without_jumps(problem, x)
 
@@ -82,7 +88,7 @@ def _multilaterated(anchors: Floats, table: Floats) -> Floats:
 
 
 def _level_ranges(problem: Problem, anchor_z: Floats) -> Floats:
-    rise = anchor_z - problem.heights.tag[problem.walk.track, None]
+    rise = anchor_z - (problem.walk.level + problem.heights.tag[problem.walk.track])[:, None]
     return np.sqrt(np.maximum(problem.walk.table**2 - rise**2, 0.01))
 
 
@@ -92,8 +98,17 @@ def _few_places(problem: Problem) -> Problem:
     table = walk.table[knots]
     knot, anchor = np.nonzero(np.isfinite(table))
     samples = Samples(knot, knot, np.zeros(len(knot)), anchor, table[knot, anchor])
-    few = replace(walk, track=walk.track[knots], time=walk.time[knots], samples=samples, table=table)
-    return replace(problem, walk=few, share=np.ones(len(knots)), searching=True)
+    paths = replace(problem.paths, blocked=problem.paths.blocked[knots])
+    few = replace(
+        walk,
+        track=walk.track[knots],
+        time=walk.time[knots],
+        level=walk.level[knots],
+        slabs=walk.slabs[knots],
+        samples=samples,
+        table=table,
+    )
+    return replace(problem, walk=few, paths=paths, share=np.ones(len(knots)), searching=True)
 
 
 def _spread(table: Floats, count: int) -> Ints:

@@ -8,17 +8,24 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from twaa_uwb_localization.records import Bools, Floats, Ints, Run
+from twaa_uwb_localization.records import Floats, Ints, Run
 from twaa_uwb_localization.survey.givens import STILL, Distances, Givens, plausible
+from twaa_uwb_localization.survey.links import (
+    lasting_steps,
+    with_jumps,
+    without_dead_links,
+    without_shared_ids,
+)
 from twaa_uwb_localization.survey.settings import SurveySettings
 from twaa_uwb_localization.transforms import poses_at, rotate
 
 LEAST_STEP = 0.1  # s between knots
 LONGEST_GAP = 2.5  # s across which a range is interpolated
 MOST_KNOTS = 5000  # more of a walk adds nothing, since the errors repeat with the place
+MANY_SAMPLES, NEAREST, MOST_TURNS = 12_000, 6, 4
 MOST_TRACKS = 64  # the tags with the most ranges
-REPEATS = 5  # knots with exactly one range
-WILD = 1.0  # m from one knot to the next
+NEARBY = 5.0  # m within which anchors count alike for the floor
+STAIRS = 31  # knots that a change of floor may take
 STRETCH = 40  # knots that are kept or dropped together
 
 
@@ -32,8 +39,10 @@ class Samples:
     anchor: Ints
     range: Floats
 
-    def only(self, rows: Bools) -> "Samples":
-        return Samples(*(column[rows] for column in vars(self).values()))
+    @property
+    def cells(self) -> tuple[Ints, Ints]:
+        """Their places in a table of knots by anchors."""
+        return self.knot, self.anchor
 
 
 @dataclass(frozen=True)
@@ -41,9 +50,12 @@ class Walk:
     tags: list[str]  # one per track
     track: Ints  # by knot; knots are in order of track, then time
     time: Floats
+    level: Floats  # of the floor that the tag is on
     odometry: Floats  # (knots, 3): the tag in the odometry's frame, or NaN
     samples: Samples
     table: Floats  # (knots, anchors): the ranges at the knots' own times, or NaN
+    steps: Floats  # likewise, by how much each has jumped since the one before
+    slabs: Floats  # likewise, the floors between the two
     between: Distances  # ranges from anchor to anchor
     notices: list[str]
 
@@ -63,11 +75,15 @@ def thin(run: Run, givens: Givens, settings: SurveySettings) -> Walk:
     between = _between(rows, np.where(carried, -1, anchors.get_indexer(log.tags)))
     rows = rows[carried[rows.tag]]
     rows = rows[rows.tag.isin(rows.tag.value_counts().index[:MOST_TRACKS])]
-    rows = rows.assign(round=rows.time // max(settings.round_timeout, LEAST_STEP))
+    rows, shared = without_shared_ids(rows, givens.names)
+    rows = with_jumps(rows).assign(round=rows.time // max(settings.round_timeout, LEAST_STEP))
     # While a range rises or falls, its median belongs to the median time.
-    rows = rows.groupby(["tag", "round", "anchor"], as_index=False).median()
-    rows, notices = _without_dead_links(rows, givens.names)
-    rows = _shortened(rows)
+    rows = rows.groupby(["tag", "round", "anchor"], as_index=False).agg(
+        {"time": "median", "range": "median", "steps": "last"}
+    )
+    rows, dead = without_dead_links(rows, givens.names)
+    rows = _sparser(_shortened(_on_floors(rows, givens)))
+    rows = rows.assign(steps=lasting_steps(rows))
 
     rounds = rows.groupby(["tag", "round"])
     knot, time = rounds.ngroup().to_numpy(), rounds.time.mean().to_numpy()
@@ -80,7 +96,8 @@ def thin(run: Run, givens: Givens, settings: SurveySettings) -> Walk:
     samples = Samples(knot, toward, along, rows.anchor.to_numpy(), rows.range.to_numpy())
 
     table, odometry = np.full((len(time), len(anchors)), np.nan), np.full((len(time), 3), np.nan)
-    table[knot, samples.anchor] = samples.range
+    steps = table.copy()
+    table[samples.cells], steps[samples.cells] = rows.range, rows.steps
     for (code, anchor), link in rows.groupby(["tag", "anchor"]):
         own = np.flatnonzero(track == heard.get_loc(code))
         stamps = np.concatenate([[-np.inf], link.time, [np.inf]])
@@ -91,7 +108,9 @@ def thin(run: Run, givens: Givens, settings: SurveySettings) -> Walk:
             poses = poses_at(source, time[track == place] + log.time[0])
             arm = np.array(site.bodies[owner[tag]].tags[tag].position)
             odometry[track == place] = poses.position + rotate(poses.orientation, arm)
-    return Walk(tags, track, time, odometry, samples, table, between, notices)
+    storey = rounds.storey.first().to_numpy(int)
+    level, slabs = givens.levels[storey], np.abs(storey[:, None] - givens.storey).astype(float)
+    return Walk(tags, track, time, level, odometry, samples, table, steps, slabs, between, shared + dead)
 
 
 def _between(rows: pd.DataFrame, anchor_of_tag: Ints) -> Distances:
@@ -102,21 +121,26 @@ def _between(rows: pd.DataFrame, anchor_of_tag: Ints) -> Distances:
     return Distances(first, second, medians.to_numpy())
 
 
-def _without_dead_links(rows: pd.DataFrame, names: list[str]) -> tuple[pd.DataFrame, list[str]]:
-    """Without the ranges that repeat an old value, or jump at random, while the other anchors' do not."""
-    links = [rows.tag, rows.anchor]
-    change = rows.range.groupby(links).diff().abs()
-    repeats = change.groupby([*links, (change != 0).groupby(links).cumsum()]).transform("size") > REPEATS
-    frozen = repeats & (change == 0) & (change.groupby([rows.tag, rows["round"]]).transform("max") > 0)
-    jitter = change.groupby(rows.anchor).transform("median")
-    wild = jitter > max(WILD, 5 * change.groupby(rows.anchor).median().median())
-    notices = [
-        f"{names[anchor]} {fault}, and those ranges are left out"
-        for fault, dead in (("repeats one value", frozen), ("reads at random", wild))
-        for anchor, share in dead.groupby(rows.anchor).mean().items()
-        if share > 0.3
-    ]
-    return rows[~frozen & ~wild], notices
+def _on_floors(rows: pd.DataFrame, givens: Givens) -> pd.DataFrame:
+    """Add the `storey` whose anchors are nearest, and leave out the stairs and lifts between two."""
+    if np.ptp(givens.storey) == 0 or rows.empty:
+        return rows.assign(storey=givens.storey[0])
+    knots = [rows.tag, rows["round"]]
+    votes = (1 / (NEARBY**2 + rows.range**2) ** 2).groupby([*knots, givens.storey[rows.anchor]]).sum()
+    nearest = votes.unstack(fill_value=0.0).idxmax(axis=1).groupby(level=0)
+    storey = nearest.transform(lambda own: own.rolling(STAIRS, center=True, min_periods=1).median().round())
+    settled = (
+        storey.groupby(level=0).transform(lambda own: own.rolling(STAIRS, center=True, min_periods=1).std())
+        == 0
+    )
+    return rows.join(storey[settled].rename("storey"), on=["tag", "round"], how="inner")
+
+
+def _sparser(rows: pd.DataFrame) -> pd.DataFrame:
+    """Of many ranges, each knot keeps the shortest, and the rest take turns."""
+    turns = min(len(rows) // MANY_SAMPLES + 1, MOST_TURNS)
+    near = rows.range.groupby([rows.tag, rows["round"]]).rank() <= NEAREST
+    return rows[near | ((rows["round"] + rows.anchor) % turns == 0)]
 
 
 def _shortened(rows: pd.DataFrame) -> pd.DataFrame:
