@@ -25,11 +25,9 @@ HEURISTICS = {
     "learning the process noise": {"least_noise_scale": 1.0, "most_noise_scale": 1.0},
     "holding the linearisation point while standing": {"jitter": 0.0, "wobble": 0.0},
     "following the mirror image": {"flat_layout": 0.0},
-    "slow headings for an IMU": {"heading_rate": np.inf},
+    "a limit on how fast a sensor loses belief": {"evidence_rate": 1e9},
     "a delay between the sensors": {"delay": 0.0},
-    "the odometry's own errors": dict.fromkeys(
-        ("odometry_scale", "turn_scale", "veer", "turn_drift", "pivot"), 0.0
-    ),
+    "the odometry's own errors": dict.fromkeys(("odometry_scale", "turn_scale", "veer"), 0.0),
 }
 
 # Every fitted constant, at the first value that it was given.

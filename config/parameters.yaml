@@ -289,7 +289,7 @@
     # noise density [rad/s/√Hz] (1e-06 to 1)
     gyro_noise: 0.002
     # bias at switch-on [rad/s] (1e-06 to 1)
-    gyro_bias: 0.01
+    gyro_bias: 0.04
     # error in position that a metre of travel adds [m/√m] (0.0001 to 10)
     odometry_noise: 0.015
     # error in yaw that a radian of turning adds [rad/√rad] (0.0001 to 10)

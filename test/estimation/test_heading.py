@@ -66,6 +66,37 @@ def test_bearings_give_the_yaw_of_a_body_that_does_not_face_its_travel(behind):
     assert rms(fixes.position - truth.position) < 0.08
 
 
+def circling(start, seconds=40):
+    """Facing its travel, so that a gateway passes behind it on each lap."""
+    time = np.arange(seconds * 20) / 20
+    phase = start + 0.5 * time
+    path = np.column_stack([3 + 2 * np.cos(phase), 2.5 + 2 * np.sin(phase), 1 + 0 * time])
+    return poses(time, path, phase + np.pi / 2)
+
+
+@pytest.mark.parametrize("start", [0.5, 2.0, 3.5, 5.0])
+def test_one_gateway_that_passes_behind_a_line_is_followed(start):
+    """Just past the line's end, the wrong side may lead for a tenth of a second."""
+    truth = circling(start)
+    run = walk(site_of(SPREAD, gateways=GATEWAYS[:1]), truth, 0.03, oriented=False)
+    fixes = located(replace(run, bearings=bearings_along(truth, GATEWAYS[:1], behind=True)))
+    error = np.abs(yaw_error(fixes, truth))
+    assert ((error > np.radians(45)) & (fixes.yaw_sigma < np.radians(15))).sum() <= 2
+    assert np.mean(error[100:] < 0.2) > 0.9
+
+
+def test_one_stray_bearing_takes_no_heading_over_and_a_lasting_change_does():
+    time = np.arange(200) / 20
+    truth = poses(time, (3, 2.5, 1), np.where(time < 6, 0.0, 2.0))
+    run = walk(site_of(SPREAD, gateways=GATEWAYS), truth, 0.03, oriented=False)
+    run = relative(run, poses(time, (3, 2.5, 1)), False)  # an orientation that misses the turn
+    bearings = bearings_along(truth, GATEWAYS)
+    bearings.angle[bearings.time == 3] += 1.0
+    fixes = located(replace(run, bearings=bearings))
+    assert np.abs(yaw_error(fixes, truth))[(time < 6) | (time > 7)].max() < 0.2
+    assert not fixes.resets[time < 6].any() and fixes.resets[-1] >= 1
+
+
 def test_the_arrays_mount_is_allowed_for():
     truth, site = loops(20), site_of(SPREAD, gateways=GATEWAYS)
     sideways = replace(site.bodies["robot"], array=Mount(orientation=(0, 0, np.sqrt(0.5), np.sqrt(0.5))))

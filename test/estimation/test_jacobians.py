@@ -82,9 +82,7 @@ SENSOR_MODELS = {
     "roll": (lambda h: orientation.measure(h, row_of(), 0, 0.05, CONFIG), TILTED, EVERY_STATE),
     "yaw": (lambda h: orientation.measure(h, row_of(), 2, 0.05, CONFIG), TILTED, EVERY_STATE),
     "rolling": (lambda h: rolling.measure(h, 0.1, 0.05, CONFIG), LEVEL, EVERY_STATE),
-    "rest": (lambda h: standing_still.velocity(h, 1), LEVEL, EVERY_STATE),
-    "gyro at rest": (lambda h: standing_still.gyro(h, 2, 0.01, 0.01, CONFIG), LEVEL, EVERY_STATE),
-    "wheels at rest": (lambda h: standing_still.odometry(h, 0.01, 0.01, CONFIG), LEVEL, EVERY_STATE),
+    "gyro at rest": (lambda h: standing_still.gyro(h, 2, 0.01, SENSORS, CONFIG), LEVEL, EVERY_STATE),
     "wheels' x": (lambda h: wheels.velocity(h, 0, 0.0, 0.02, SENSORS, CONFIG), LEVEL, EVERY_STATE),
     "wheels' y": (lambda h: wheels.velocity(h, 1, 0.0, 0.02, SENSORS, CONFIG), LEVEL, EVERY_STATE),
     "wheels' turn": (
@@ -112,6 +110,14 @@ def test_a_sensors_jacobian_is_its_residuals_slope(name):
     assert hypothesis.jacobian[states][small] == pytest.approx(np.array(slopes)[small], abs=1e-6)
 
 
+def strap_down(hypothesis, step):
+    """Two samples, and one transition for both."""
+    rate = (0.2, -0.1, 0.6)
+    for force in ((0.5, -1.0, 9.5), (1.5, 0.4, 10.5)):
+        imu.move(hypothesis, step / 2, force, rate, BODY, CONFIG)
+    imu.linearise(hypothesis, rate, BODY, CONFIG)
+
+
 # With the states that each moves. The others are given outright, and have no covariance.
 MOTION_MODELS = {
     "constant velocity": (
@@ -119,11 +125,7 @@ MOTION_MODELS = {
         LEVEL,
         [0, 1, 2, 3, 4, 5, state.YAW, state.YAW_RATE],
     ),
-    "imu": (
-        lambda h, step: imu.move(h, step, (0.5, -1.0, 9.5), (0.2, -0.1, 0.6), BODY, CONFIG),
-        TILTED,
-        range(9),
-    ),
+    "imu": (strap_down, TILTED, range(9)),
     "odometry": (
         lambda h, step: odometry.move(h, step, SENSORS, BODY, CONFIG),
         LEVEL,

@@ -50,6 +50,7 @@ def test_white_acceleration_gives_van_loans_covariance(memory, hypothesis):
 def test_an_imus_noise_densities_are_the_sigmas_after_one_second(memory, hypothesis):
     config, step = memory.config, 0.01
     imu.move(hypothesis, step, (0, 0, config.gravity), (0, 0, 0), memory.body, config)
+    imu.linearise(hypothesis, (0, 0, 0), memory.body, config)
     ekf.propagate(hypothesis, state.COMMON_OFFSET)
     sigmas = np.sqrt(np.diag(hypothesis.covariance) / step)
     for first, density in (

@@ -14,7 +14,7 @@ from twaa_uwb_localization.transforms import compose, inverted, poses_at
 WRONG_IMUS = {
     "in g": lambda imu: replace(imu, acceleration=imu.acceleration / 9.81),
     "in degrees": lambda imu: replace(imu, angular_rate=np.degrees(imu.angular_rate)),
-    "swapped: its -z": lambda imu: replace(imu, acceleration=imu.acceleration * [1, -1, -1]),
+    "does not fit the ranges": lambda imu: replace(imu, acceleration=imu.acceleration * [1, -1, -1]),
     "check its axes": lambda imu: replace(imu, acceleration=imu.acceleration[:, [1, 0, 2]]),
     "s late": lambda imu: replace(imu, time=imu.time + 0.3),
     "accelerometer is biased": lambda imu: replace(imu, acceleration=imu.acceleration + np.array([0, 0, 2])),

@@ -109,15 +109,13 @@ class Config(SolverSettings):
     gyro_walk: float = constant(1e-4, "rad/s/√s", "likewise")
     imu_adapt_time: float = constant(1.2, "s", "over which the scale of its noise is learned; fitted")
     delay: float = constant(0.06, "s", "d: between the stamps of the radio and of another sensor")
+    clipping_noise: float = constant(2.0, "m/s²/√Hz", "of a reading at the accelerometer's full scale")
     longest_gap: float = constant(0.5, "s", "a sensor that is silent for longer has stopped")
-    fastest_turn: float = constant(12.0, "rad/s", "no body keeps this up, so such a gyro counts in degrees")
 
     # Odometry.
     odometry_scale: float = constant(0.03, "", "k: a wheel's radius changes under load")
     turn_scale: float = constant(0.05, "", "the effective wheel base is not the measured one")
     veer: float = constant(0.02, "rad/m", "unequal wheels")
-    turn_drift: float = constant(0.003, "rad/s", "odometry whose yaw comes from a gyro")
-    pivot: float = constant(0.2, "m", "a body that skids or steers turns about another point than its origin")
     veer_noise: float = constant(0.003, "rad/√m", "bumps in the floor; fitted")
     creep: float = constant(0.01, "m/s, rad/s", "slower odometry is standing")
     most_astray: float = constant(0.5, "", "one less the mean cosine of travel and yaw: a doubtful yaw")
@@ -127,10 +125,9 @@ class Config(SolverSettings):
     given_sigma: float = constant(0.02, "rad", "no orientation or lever arm is exact")
     unknown_yaw: float = constant(0.8, "rad", "a yaw with a larger sigma is unknown")
     least_baseline: float = constant(0.04, "m", "of tags from their middle, to show a yaw")
-    behind_cost: float = constant(8.0, "chi-square", "a worn array seldom hears a gateway behind it")
+    behind_cost: float = constant(4.0, "nats", "against an array that hears behind it: a worn one does not")
 
     # Hypotheses.
-    heading_rate: float = constant(3.0, "nats/s", "the most that an IMU's headings may draw apart")
     prune_odds: float = constant(10.0, "nats", "a heading this unlikely is dropped")
     overtake_odds: float = constant(1.5, "nats", "by which a hypothesis must lead, to be reported")
     restart_odds: float = constant(8.0, "nats", "against a least-squares fix elsewhere")
@@ -140,7 +137,11 @@ class Config(SolverSettings):
     retry_time: float = constant(1.0, "s", "until something dropped is tried again")
     flat_layout: float = constant(0.4, "m", "anchors further from their plane have no mirror to follow")
     thin: float = constant(0.2, "m", "anchors spread less across a direction cannot tell its sides apart")
-    mishaps: float = constant(2.0, "", "failures of odometry that need no probation: sound wheels slip too")
+    trust_odds: float = constant(30.0, "nats", "the most credit of an IMU or odometry; as much debt ends it")
+    evidence_rate: float = constant(15.0, "nats/s", "at which that debt mounts, while the positions agree")
+    noise_cost: float = constant(
+        1.0, "nats/s", "for each e-fold of an IMU's noise: with enough, any IMU fits"
+    )
     forgiveness: float = constant(60.0, "s", "of good service, which make up for one failure")
     carried: float = constant(0.3, "m", "by which the radios must disagree with odometry, to overrule it")
 

@@ -104,7 +104,6 @@ class Estimator:
     given_yaw: float
     given_at: float
     yaw_seen_at: float  # the last bearing or orientation
-    sideslip: float  # mean square of the angle between the body's axis and its travel
 
     # integrity/monitor.py
     listened: float  # for how long ranges have come

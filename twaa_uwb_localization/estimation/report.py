@@ -24,6 +24,7 @@ from twaa_uwb_localization.estimation.filter.state import (
     attitude,
     block,
     heading,
+    heading_from,
     leader,
     store,
 )
@@ -33,7 +34,7 @@ from twaa_uwb_localization.estimation.round_geometry import least_yaw_sigma
 from twaa_uwb_localization.estimation.rows import IN_SITE, Fix, Range
 from twaa_uwb_localization.estimation.structs import Rows
 from twaa_uwb_localization.estimation.supervisor import aiding, mirror
-from twaa_uwb_localization.estimation.supervisor.hypotheses import is_across
+from twaa_uwb_localization.estimation.supervisor.hypotheses import MIRROR_ODDS, is_across
 from twaa_uwb_localization.geometry import (
     inverse,
     minus,
@@ -137,18 +138,16 @@ def _report_attitude(
     estimator: Estimator, bank: Bank, sensors: Sensors, rows: Rows[Range], lag: float, fix: Fix
 ) -> None:
     best, config = leader(bank), estimator.config
-    total = turn = squares = 0.0
+    total = squares = 0.0
     for hypothesis in bank.hypotheses[: bank.count]:
-        weight, apart = math.exp(hypothesis.log_weight), wrapped(heading(hypothesis) - heading(best))
-        total, turn = total + weight, turn + weight * apart
+        weight = math.exp(hypothesis.log_weight) * (hypothesis.log_weight > -MIRROR_ODDS)  # or out of play
         rate, row = hypothesis.state[YAW_RATE], hypothesis.covariance[DELAY]
         variance = hypothesis.covariance[YAW, YAW] + rate * (2 * row[YAW] + rate * row[DELAY])
-        squares += weight * (apart**2 + variance)
-    turn, given = turn / total, estimator.orientation_status == IN_SITE
-    sigma = math.sqrt(abs(squares / total - turn**2))
+        total, squares = total + weight, squares + weight * (heading_from(hypothesis, best) ** 2 + variance)
+    sigma, given = math.sqrt(abs(squares / total)), estimator.orientation_status == IN_SITE
     angle, rates = 0.0, (0.0, 0.0, best.state[YAW_RATE])
     if best.heading_known and sigma < (config.unknown_yaw if bank.motion == RADIO else SETTLED_YAW):
-        fix.yaw = angle = wrapped(heading(best) + turn + lag * rates[2])
+        fix.yaw = angle = wrapped(heading(best) + lag * rates[2])
         least = config.given_sigma if given else least_yaw_sigma(rows, config)
         # A long delay is learned only roughly, and the turn changes while it lasts.
         unseen = best.state[DELAY] ** 2 * (rates[2] ** 2 / 4 + config.turn_noise**2 * abs(best.state[DELAY]))
@@ -158,6 +157,10 @@ def _report_attitude(
     if bank.motion == INERTIAL:
         tilt = best.covariance[ATTITUDE, ATTITUDE] + best.covariance[ATTITUDE + 1, ATTITUDE + 1]
         fix.tilt_sigma = math.sqrt(tilt / 2)
+        x, y, z = rotated(attitude(best), (1.0, 0.0, 0.0))  # a steep x axis swings far for a small tilt
+        fix.yaw_sigma = math.hypot(
+            fix.yaw_sigma, fix.tilt_sigma * z / math.hypot(math.hypot(x, y), fix.tilt_sigma)
+        )
         store(fix.angular_rate, minus(vector(sensors.imu.angular_rate), block(best, GYRO_BIAS)))
         return
     if bank.motion == WHEELS or estimator.orientation_status:

@@ -25,7 +25,7 @@ class FilterSettings(Settings):
     )
     accelerometer_bias: float = setting(0.2, "bias at switch-on", unit="m/s²", limits=(1e-5, 10.0))
     gyro_noise: float = setting(0.002, "noise density", unit="rad/s/√Hz", limits=(1e-6, 1.0))
-    gyro_bias: float = setting(0.01, "bias at switch-on", unit="rad/s", limits=(1e-6, 1.0))
+    gyro_bias: float = setting(0.04, "bias at switch-on", unit="rad/s", limits=(1e-6, 1.0))
     odometry_noise: float = setting(
         0.015, "error in position that a metre of travel adds", unit="m/√m", limits=(1e-4, 10.0)
     )

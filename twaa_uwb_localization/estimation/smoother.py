@@ -46,7 +46,6 @@ _RATES = [
     *range(state.GYRO_BIAS, state.GYRO_BIAS + 3),
     state.YAW_RATE,
     state.DELAY,
-    state.TURN_DRIFT,
 ]
 
 
@@ -108,14 +107,22 @@ def _turn_round(solver: Solver) -> None:
         hypotheses = bank["hypotheses"][: bank["count"]]
         hypotheses["state"] *= sign
         hypotheses["covariance"] *= np.outer(sign, sign)
-        for name in ("corrections", "expected_corrections", "travelled", "turned", "integrated"):
+        for name in (
+            "corrections",
+            "expected_corrections",
+            "impulse",
+            "span",
+            "travelled",
+            "turned",
+            "integrated",
+        ):
             hypotheses[name] = 0.0
         for hypothesis in hypotheses if memory["config"]["learn_offsets"] and memory["used_slots"] else ():
             _loosen_offsets(hypothesis, memory[0])
     for record, names in (
         (memory, ("sense",)),
         (banks, ("time",)),
-        (sensors, ("odometry_velocity", "odometry_rate")),
+        (sensors, ("odometry_velocity", "odometry_rate", "mean_rate", "resting_rate")),
         (sensors["imu"], ("time", "angular_rate")),
         (sensors["odometry"], ("time",)),
     ):

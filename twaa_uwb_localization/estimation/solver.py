@@ -11,6 +11,7 @@ from twaa_uwb_localization.building.walls import walls_of
 from twaa_uwb_localization.estimation.config import Config
 from twaa_uwb_localization.estimation.estimator import run
 from twaa_uwb_localization.estimation.filter import bands, state
+from twaa_uwb_localization.estimation.filter.motion.imu import STILL_RATE
 from twaa_uwb_localization.estimation.memory import ANCHOR, ESTIMATOR
 from twaa_uwb_localization.estimation.rounds import Rounds
 from twaa_uwb_localization.estimation.rows import (
@@ -132,11 +133,12 @@ def _make_estimator(site: Site, body: Body, settings: SolverSettings) -> Records
     memory = np.frombuffer(mmap.mmap(-1, ESTIMATOR.itemsize), ESTIMATOR)
     values = asdict(Config()) | asdict(settings)
     memory["config"] = tuple(values[name] for name in ESTIMATOR["config"].names or ())
-    memory["tracks"], memory["bias_scale"], memory["sideslip"] = settings.method == "tracker", 1.0, 0.3
+    memory["tracks"], memory["bias_scale"] = settings.method == "tracker", 1.0
     memory["noise_level"] = max(settings.range_sigma, values["start_noise"]) ** 2
     memory["blocked_share"] = values["blocked_share"]
     memory["granted"] = memory["sensors"]["stretch"] = memory["sensors"]["bunch"] = 1
     memory["sensors"]["was_reset"], memory["sensors"]["odometry_step"] = True, 0.02  # a usual rate
+    memory["sensors"]["sway"] = STILL_RATE**2
     memory["hint"]["time"], memory["sense"] = np.nan, 1.0
     for name in ("time", "decayed_at", "fitted_at", "heard_at", "given_at", "yaw_seen_at"):
         memory[name] = -np.inf
@@ -167,4 +169,5 @@ def _make_estimator(site: Site, body: Body, settings: SolverSettings) -> Records
     banks["count"][state.RADIO] = 1
     alone = banks["hypotheses"][state.RADIO, :1]
     alone["dimension"], alone["attitude"], alone["linearised_attitude"] = first, IDENTITY, IDENTITY
+    alone["sideslip"] = 0.3
     return memory

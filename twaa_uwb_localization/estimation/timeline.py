@@ -34,7 +34,7 @@ from twaa_uwb_localization.estimation.supervisor import aiding, challengers, hea
 from twaa_uwb_localization.geometry import Vector, minus, scaled, unit, vector
 
 COAST_TIME = 3.0  # s: how long a horizontal velocity lasts unseen
-UNAIDED_TURN_SCALE = 8.0  # least scale of the turn noise on bearings alone: a wearer spins
+UNAIDED_TURN_SCALE = 15.0  # least scale of the turn noise on bearings alone: a wearer spins
 ABSURD_READING = 1e4  # m/s², rad/s: beyond any IMU's range, even in the wrong unit
 
 
@@ -144,36 +144,39 @@ def drive(estimator: Estimator, banks: Rows[Bank], sensors: Sensors, sample: Sam
         step, drives = sample.time - bank.time, bank.motion == (INERTIAL if inertial else WHEELS)
         if drives and paused:
             bank.count, bank.gaps = 0 if inertial else bank.count, bank.gaps + math.isfinite(interval)
-        standing = aiding.is_standing(sensors, bank.motion, sample.time, config)
         for hypothesis in bank.hypotheses[: bank.count]:
-            if drives and step > 0:
-                if inertial:
-                    imu.move(hypothesis, step, force, rate, body, config)
-                else:
-                    odometry.move(hypothesis, step * sensors.stretch, sensors, body, config)
+            if drives and step > 0 and inertial:
+                _strap_down(hypothesis, step, force, rate, sensors, body, config)
+            elif drives and step > 0:
+                odometry.move(hypothesis, step * sensors.stretch, sensors, body, config)
                 ekf.propagate(hypothesis, COMMON_OFFSET)
-            if drives and standing:
-                _stand(hypothesis, inertial, rate, interval, sensors, config)
             elif bank.motion == INERTIAL and not inertial:
                 _roll(hypothesis, interval, sensors, body, config)
         bank.time = max(bank.time, sample.time) if drives else bank.time
 
 
 @inner
-def _stand(
-    hypothesis: Hypothesis, inertial: bool, rate: Vector, step: float, sensors: Sensors, config: Config
+def _strap_down(
+    hypothesis: Hypothesis,
+    step: float,
+    force: Vector,
+    rate: Vector,
+    sensors: Sensors,
+    body: Rig,
+    config: Config,
 ) -> None:
-    limit, gate = config.two_sided_limit, config.gate
-    if not inertial:
-        ekf.update(
-            hypothesis, standing_still.odometry(hypothesis, sensors.odometry_rate, step, config), limit, gate
-        )
-    elif not sensors.glides and unit(block(hypothesis, VELOCITY))[1] < config.standing_speed:
-        for axis in range(3):
-            ekf.update(hypothesis, standing_still.velocity(hypothesis, axis), limit, gate)
-            ekf.update(
-                hypothesis, standing_still.gyro(hypothesis, axis, rate[axis], step, config), limit, gate
-            )
+    imu.move(hypothesis, step, force, rate, body, config)
+    if sensors.clipped:
+        imu.allow_for_clipping(hypothesis, step, body, config)
+    span = hypothesis.span
+    if span < imu.COVARIANCE_STEP:
+        return
+    imu.linearise(hypothesis, rate, body, config)
+    ekf.propagate(hypothesis, COMMON_OFFSET)
+    quiet = aiding.is_standing(sensors, INERTIAL, sensors.imu.time, config)
+    for axis in range(3 if quiet and standing_still.may_rest(hypothesis, sensors) else 0):
+        measurement = standing_still.gyro(hypothesis, axis, span, sensors, config)
+        ekf.update(hypothesis, measurement, config.two_sided_limit, config.gate)
 
 
 @inner

@@ -4,6 +4,7 @@ import math
 
 from twaa_uwb_localization.building.walls import Walls
 from twaa_uwb_localization.compiled import inner
+from twaa_uwb_localization.estimation.config import Config
 from twaa_uwb_localization.estimation.filter import ekf, noises
 from twaa_uwb_localization.estimation.filter.state import (
     FORECAST,
@@ -13,7 +14,6 @@ from twaa_uwb_localization.estimation.filter.state import (
     VERTICAL,
     WHEELS,
     Bank,
-    attitude,
     block,
     height_is_free,
     leader,
@@ -35,7 +35,6 @@ from twaa_uwb_localization.estimation.supervisor import aiding, challengers, hea
 
 BEARING_LIMIT = 2.45  # sigma: past this a bearing or a position loses weight
 BEARING_AGE = 0.15  # s: older bearings are not used
-CLEARLY_BEHIND = 0.5  # sine of the angle past a line's end that counts as behind
 SHARP_BEARING = 0.07  # rad: bearings this good show whether a body slips sideways
 
 
@@ -119,12 +118,17 @@ def _compare(estimator: Estimator, time: float, span: float) -> None:
     for bank in estimator.banks[:FORECAST]:
         if not takes_part(estimator, bank, time):
             continue
-        for hypothesis in bank.hypotheses[: bank.count if bank.count > 1 else 0]:
-            hypothesis.evidence += hypotheses.evidence(hypothesis, leader(bank), span, config)
+        _weigh(bank, span, config)
         if simpler >= 0:
             bank.gained += hypotheses.evidence(leader(bank), leader(estimator.banks[simpler]), span, config)
         if bank.motion == RADIO or bank.trusted:
             simpler = bank.motion
+
+
+@inner
+def _weigh(bank: Bank, span: float, config: Config) -> None:
+    for hypothesis in bank.hypotheses[: bank.count if bank.count > 1 else 0]:
+        hypothesis.evidence += hypotheses.evidence(hypothesis, leader(bank), span, config)
 
 
 @inner
@@ -142,24 +146,18 @@ def take_bearings(estimator: Estimator, step: float) -> bool:
     )
     if count and estimator.started:
         estimator.yaw_seen_at = radio.time
-        heading.choose_branch(estimator, bearings)
+        heading.challenge(estimator, bearings)
     for bank in estimator.banks[: FORECAST if count else 0]:
-        before = leader(bank).evidence
-        for hypothesis in bank.hypotheses[: bank.count if takes_part(estimator, bank, radio.time) else 0]:
-            for seen in bearings[: count if hypothesis.heading_known else 0]:
+        for seen in bearings[: count if takes_part(estimator, bank, radio.time) else 0]:
+            for hypothesis in bank.hypotheses[: bank.count if leader(bank).heading_known else 0]:
                 measurement = bearing.measure(hypothesis, seen, seen.time - bank.time, body)
-                if bank.motion == RADIO and unaided:
-                    heading.allow_sudden_turn(hypothesis, measurement, config)
                 variance = ekf.update(hypothesis, measurement, BEARING_LIMIT, math.inf)
-                hypothesis.evidence += ekf.log_likelihood(measurement[0] ** 2 / variance, variance, config)
-                ahead = bearing.line_of_sight(seen, block(hypothesis, POSITION), attitude(hypothesis), body)[
-                    0
-                ][0]
-                if bank.motion != RADIO and not seen.planar and ahead < -CLEARLY_BEHIND:
-                    hypothesis.log_weight -= config.behind_cost * step
-        own = leader(bank).evidence - before
-        for hypothesis in bank.hypotheses[: bank.count]:
-            hypothesis.evidence -= own
+                hypothesis.log_likelihood = ekf.log_likelihood(
+                    measurement[0] ** 2 / variance, variance, config
+                )
+                hypothesis.excuse = 0.0
+                heading.charge_for_behind(hypothesis, seen, step, body, config)
+            _weigh(bank, step or config.round_timeout, config)
     if unaided and leader(radio).heading_known and estimator.started:
         heading.follow_travel(estimator, step, sharp)
     return count > 0

@@ -8,6 +8,8 @@ from twaa_uwb_localization.estimation.structs import Record
 
 BIASED = 0.8  # m/s², or its like in tilt: four times what a cheap accelerometer's data sheet allows
 DRIFTING = 0.08  # rad/s
+SPINNING = 12.0  # rad/s: no body keeps this up
+MISHAPS = 2.0  # failures of odometry that say nothing against it: sound wheels slip too
 LATE = 0.08  # s
 OTHER_CLOCK = 1e6  # s: no log is this long
 DRIVEN = 5.0  # m: more than a robot reverses out of a dock
@@ -32,15 +34,17 @@ def findings(memory: Record) -> list[str]:
             found.append(f"the {name} stopped {silence:.0f} s before the last range")
         elif words := fault(memory, bank):
             found.append(words if bank["trusted"] and bank["count"] else f"{words} (it is set aside)")
-    if (
-        sensors["astray"] > memory["config"]["most_astray"]
-        and sensors["driven"] > DRIVEN
-        and _has_arm(memory)
-    ):
-        found.append(
-            "the odometry's yaw does not point the way it travels, so a tag off the origin may be misplaced: "
-            "x must be forward, and the yaw counter-clockwise from the odometry's own x axis"
-        )
+    if sensors["astray"] > memory["config"]["most_astray"] and _has_arm(memory):
+        if sensors["driven"] > DRIVEN:
+            found.append(
+                "the odometry's yaw does not point the way it travels, so a tag off the origin may be "
+                "misplaced: x must be forward, and the yaw counter-clockwise from the odometry's own x axis"
+            )
+        elif not sensors["driven"] and memory["leading"] == state.INERTIAL:
+            found.append(
+                "the IMU is not upright or does not face its travel: "
+                "unless it has the body's axes, a tag off the origin is misplaced"
+            )
     if memory["missed_share"] > MISSED:
         found.append("the external positions often do not fit: check their frame, unit, clock and sigma")
     return found
@@ -77,11 +81,7 @@ def _imu_fault(memory: Record, bank: Record) -> str:
         return "the IMU seems to give its acceleration in g, not m/s²"
     if abs(force / config["gravity"] - 1) > 0.5:
         return f"the IMU reads {force:.1f} m/s² on average, where gravity alone gives 9.8"
-    if not sensors["upright"]:
-        axis = np.argmax(np.abs(sensors["mean_force"]))
-        up = f"{'+-'[int(sensors['mean_force'][axis] < 0)]}{'xyz'[axis]}"
-        return f"the IMU's axes seem swapped: its {up} points up, not +z"
-    if sensors["fastest_turn"] > config["fastest_turn"] and (bank["failures"] or not bank["trusted"]):
+    if sensors["fastest_turn"] > SPINNING and (bank["failures"] or not bank["trusted"]):
         return "the IMU seems to give its rates in degrees, not radians"
     if bank["failures"] > 1 and not bank["trusted"]:
         return "the IMU does not fit the ranges: check its axes, its bias and its clock"
@@ -99,7 +99,7 @@ def _odometry_fault(memory: Record, bank: Record) -> str:
         return _lateness(memory, "odometry", state.WHEELS) if bank["count"] else ""
     if (speed := np.linalg.norm(memory["sensors"]["odometry_velocity"])) > TOO_FAST:
         return f"the odometry reads {speed:.0f} m/s: is it in centimetres or millimetres?"
-    if bank["failures"] > memory["config"]["mishaps"]:
+    if bank["failures"] > MISHAPS:
         return "the odometry does not fit the ranges: check its unit, its axes and its clock"
     return "the ranges showed a move that the odometry did not: the body was carried, or its wheels slipped"
 

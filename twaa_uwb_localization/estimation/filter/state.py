@@ -1,5 +1,6 @@
 """The state's named blocks, a hypothesis of it, and the banks that hold hypotheses."""
 
+import math
 from itertools import accumulate
 from typing import Annotated
 
@@ -21,7 +22,7 @@ POSITION, VELOCITY, ATTITUDE, YAW_RATE, MOVING = _blocks(0, 3, 3, 3, 1)
 HEIGHT, YAW = POSITION + 2, ATTITUDE + 2
 # The first MOVING states depend on others. The rest only drift or decay.
 GYRO_BIAS, ACCELEROMETER_BIAS, DELAY, _IMU_END = _blocks(MOVING, 3, 3, 1)
-ODOMETRY_SCALE, TURN_SCALE, VEER, TURN_DRIFT, PIVOT, _WHEELS_END = _blocks(_IMU_END, 1, 1, 1, 1, 1)
+ODOMETRY_SCALE, TURN_SCALE, VEER, _WHEELS_END = _blocks(_IMU_END, 1, 1, 1)
 # Range errors. Those whose sigma differs from range to range are kept in units of that sigma.
 COMMON_OFFSET, RANGE_SCALE, WALL_DELAY, COMMON_BIAS, BY_DISTANCE, _SHARED_END = _blocks(
     _WHEELS_END, 1, 1, 1, 1, 1
@@ -47,6 +48,8 @@ class Hypothesis:
     heading_known: bool  # if not, the yaw is arbitrary, and the position is under the tags
     fresh: bool  # just placed by least squares, so nearer to the truth than its covariance says
     under_way: bool
+    behind: float  # how far behind its array it has lately needed a gateway to be, from 0 to 1
+    sideslip: float  # mean square of the angle between its axis and its travel
     linearised_at: Triple
     linearised_attitude: Quadruple
     unsettled: Annotated[Floats, DELAY]  # the updates' sum since that point was last moved
@@ -62,6 +65,8 @@ class Hypothesis:
     log_noise_scale: Triple
     corrections: Annotated[Floats, MOVING]  # the recent updates' sum
     expected_corrections: Annotated[Floats, MOVING]  # and its expected square
+    impulse: Triple  # the IMU's force in the site's frame, summed since the covariance was last propagated
+    span: float  # the time since then
     travelled: Triple  # by the IMU since the last odometry, in the site's frame
     turned: float
     integrated: float  # the time that those two cover
@@ -76,13 +81,15 @@ class Sensors:
     """What an IMU and odometry have said lately, whatever the estimate."""
 
     imu: Sample  # the latest
-    mean_force: Triple
+    mean_force: Triple  # which shows the vertical, in the body's frame as it is now
     mean_magnitude: float
-    fastest_turn: float
+    full_scale: float  # the largest force on any axis so far
+    clipped: bool  # whether the latest reached that
     mean_rate: Triple
-    upright: bool  # whether the force has ever pointed up the body's z axis
+    fastest_turn: float
     still_since: float
-    glides: float  # for how much longer a quiet IMU is no sign of rest
+    resting_rate: Triple  # the mean rate since then, over some seconds
+    sway: float  # the mean square of the slow turns about that
     odometry: Sample
     odometry_velocity: Triple  # in the body's levelled frame
     odometry_rate: float
@@ -91,7 +98,7 @@ class Sensors:
     bunch: int  # how many samples have come at once
     stretch: float  # the time that the latest stands for, over that which its stamp says
     driven: float  # m, in all
-    astray: float  # one less the mean cosine between the travel and the x axis
+    astray: float  # one less the mean cosine between the travel and the odometry's or the IMU's x axis
     wheels_stand: bool
 
 
@@ -107,7 +114,6 @@ class Bank:
     mirror_due: float
     evidence: float  # log likelihood ratio over the radio-only bank
     gained: float  # by its leader in this round
-    strain: float  # the running mean of the log process-noise scale
     trusted: bool
     failures: float  # how often it was set aside, less what time has forgiven
     setbacks: int  # likewise, in all
@@ -165,6 +171,13 @@ def attitude(hypothesis: Hypothesis) -> Quaternion:
 @inner
 def heading(hypothesis: Hypothesis) -> float:
     return geometry.yaw(attitude(hypothesis))
+
+
+@inner
+def heading_from(hypothesis: Hypothesis, other: Hypothesis) -> float:
+    """The turn about the vertical from the other's attitude. A difference of yaws fails at a steep pitch."""
+    _, _, z, w = geometry.multiply(attitude(hypothesis), geometry.inverse(attitude(other)))
+    return geometry.wrapped(2 * math.atan2(z, w))
 
 
 @inner

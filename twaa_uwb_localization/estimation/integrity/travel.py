@@ -82,9 +82,7 @@ def add_doubts(monitor: Monitor, rows: Rows[Range], fix: Fix, astray: float, con
         for axis in range(2):  # the body may have turned since
             monitor.widening[axis, axis] += (speed * late) ** 2 / 2
     if rows[-1].orientation_status != IN_SITE:
-        for axis in range(
-            2 if astray > config.most_astray else 0
-        ):  # the odometry's yaw may not be the body's
+        for axis in range(2 if astray > config.most_astray else 0):  # a sensor's axes may not be the body's
             monitor.widening[axis, axis] += astray * unit(mean_arm(rows, fix.yaw))[1] ** 2
         return False
     # In north-east-down, the yaw of a body that moves forward is a right angle less its course.

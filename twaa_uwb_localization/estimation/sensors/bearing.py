@@ -28,6 +28,7 @@ from twaa_uwb_localization.geometry import (
     rotated,
     unit,
     vector,
+    with_yaw,
     wrapped,
 )
 
@@ -56,6 +57,22 @@ def measure(hypothesis: Hypothesis, bearing: Sample, lag: float, body: Rig) -> t
     expected = angle_of(toward, bearing.planar) + jacobian[shared] * mean[shared] + jacobian[own] * mean[own]
     noise = (BEARING_WHITE * size) ** 2 + horizontal_variance(hypothesis) / distance**2
     return wrapped(bearing.angle - expected), noise
+
+
+@inner
+def yaws(hypothesis: Hypothesis, bearing: Sample, body: Rig) -> tuple[float, float, float]:
+    """The yaws that put the gateway at this bearing, in front and behind, and their variance."""
+    array = multiply(with_yaw(attitude(hypothesis), 0.0), quaternion(body.array_orientation))
+    axis = rotated(array, (0.0, 1.0, 0.0))
+    toward, distance = unit(minus(vector(bearing.position), block(hypothesis, POSITION)))
+    along, across = toward[0] * axis[0] + toward[1] * axis[1], toward[1] * axis[0] - toward[0] * axis[1]
+    reach = math.hypot(along, across) + 1e-9  # a gateway overhead says nothing of the yaw
+    sine = math.sin(bearing.angle) * (math.hypot(toward[0], toward[1]) if bearing.planar else 1.0)
+    half = math.acos(min(max((sine - toward[2] * axis[2]) / reach, -1.0), 1.0))
+    half *= math.copysign(1.0, rotated(array, (0.0, 0.0, 1.0))[2] * math.cos(bearing.angle))
+    variance = (sigma(bearing) ** 2 + horizontal_variance(hypothesis) / distance**2) / reach**2
+    middle = math.atan2(across, along)
+    return middle + half, middle + (half if bearing.planar else -half), variance
 
 
 @inner

@@ -1,4 +1,4 @@
-"""Rolling without slip: a body that moves along its own axis has no sideways velocity."""
+"""The non-holonomic constraint: a body that moves along its own axis has no sideways velocity."""
 
 import math
 
@@ -7,7 +7,7 @@ from twaa_uwb_localization.estimation.config import Config
 from twaa_uwb_localization.estimation.filter.state import VELOCITY, YAW, Hypothesis, block, heading
 from twaa_uwb_localization.geometry import turned
 
-SIDESLIP_MEMORY = 0.04  # s: how long a sideslip lasts
+SIDESLIP_MEMORY = 0.02  # s: how long a sideslip lasts
 
 
 @inner

@@ -7,7 +7,6 @@ from twaa_uwb_localization.estimation.filter.motion.imu import AXES
 from twaa_uwb_localization.estimation.filter.state import (
     GYRO_BIAS,
     ODOMETRY_SCALE,
-    TURN_DRIFT,
     TURN_SCALE,
     VEER,
     VELOCITY,
@@ -20,6 +19,8 @@ from twaa_uwb_localization.estimation.filter.state import (
 )
 from twaa_uwb_localization.geometry import inverse, rotated, turned, unit, vector
 
+STANDING_NOISE = 0.002  # m/s/√Hz: wheels that stand are a zero-velocity update (ZUPT)
+
 
 @inner
 def velocity(
@@ -31,7 +32,8 @@ def velocity(
     scale = 1 + mean[ODOMETRY_SCALE]
     jacobian[VELOCITY + axis], jacobian[ODOMETRY_SCALE] = 1.0, -seen[axis]
     jacobian[YAW] = scale * (seen[1], -seen[0], 0.0)[axis]
-    density = config.wheel_speed_noise**2 + config.odometry_noise**2 * unit(seen)[1]
+    rocking = STANDING_NOISE if sensors.wheels_stand else config.wheel_speed_noise
+    density = rocking**2 + config.odometry_noise**2 * unit(seen)[1]
     return scale * seen[axis] - mean[VELOCITY + axis] - moved, density / step
 
 
@@ -41,9 +43,9 @@ def turn(
 ) -> tuple[float, float]:
     """`rate` is the gyro's mean rate of turn, less its bias as now estimated."""
     mean, jacobian = hypothesis.state, hypothesis.jacobian
-    seen, speed = sensors.odometry_rate, sensors.odometry_velocity[0]
+    seen, speed = sensors.odometry_rate * (not sensors.wheels_stand), sensors.odometry_velocity[0]
     ekf.add_jacobian(hypothesis, GYRO_BIAS, rotated(inverse(attitude(hypothesis)), AXES[2]), -1.0)
-    jacobian[TURN_SCALE], jacobian[VEER], jacobian[TURN_DRIFT] = -seen, -speed, -1.0
+    jacobian[TURN_SCALE], jacobian[VEER] = -seen, -speed
     density = config.odometry_turn_noise**2 * abs(seen) + config.veer_noise**2 * abs(speed)
-    expected = seen * (1 + mean[TURN_SCALE]) + mean[VEER] * speed + mean[TURN_DRIFT]
+    expected = seen * (1 + mean[TURN_SCALE]) + mean[VEER] * speed
     return expected - rate, (density + config.gyro_noise**2) / step

@@ -29,6 +29,7 @@ from twaa_uwb_localization.estimation.filter.state import (
     Bank,
     Hypothesis,
     Sensors,
+    attitude,
     block,
     heading,
     horizontal_variance,
@@ -37,21 +38,25 @@ from twaa_uwb_localization.estimation.filter.state import (
 )
 from twaa_uwb_localization.estimation.memory import Estimator
 from twaa_uwb_localization.estimation.rows import IN_SITE
-from twaa_uwb_localization.estimation.supervisor.heading import level_arm, set_heading
+from twaa_uwb_localization.estimation.supervisor.heading import TRAVEL_SPEED, level_arm, set_heading
 from twaa_uwb_localization.estimation.supervisor.hypotheses import count_takeover
-from twaa_uwb_localization.geometry import Vector, minus, plus, quaternion, with_yaw
+from twaa_uwb_localization.geometry import (
+    Vector,
+    dot,
+    minus,
+    plus,
+    quaternion,
+    rotated,
+    scaled,
+    unit,
+    with_yaw,
+)
 
 START_TILT = 0.15  # rad: how well the mean force shows the vertical in motion
-MOST_STRAIN = 30.0  # an IMU that keeps needing this scale of its noise does not fit
-STRAIN_TIME = 5.0  # s: over which that is judged
-MOST_DELAY = 0.6  # s: no motion can be foreseen for longer
 HINT_ODDS = 7.0  # nats: for a heading that a user or the radios gave
-TRUST_ODDS = 20.0  # nats: the most credit that an IMU or odometry can save up
-DOUBT_ODDS = 20.0  # nats: against it, at which it is set aside
-EVIDENCE_RATE = 15.0  # nats/s: at which that mounts, while the positions still agree
-PROBATION = 2.0  # s: that an IMU must fit after a failure; it doubles with each
-SUSPICION = 2.0  # how much each failure widens an IMU's priors
-MOST_FAILURES = 5.0  # that are held against a sensor
+COURSE_REACH = 5.0  # m: over which an IMU's axes are compared with its travel
+SOUND_NOISE = 1.3  # the log scale of its process noise that costs an IMU nothing
+MOST_FAILURES = 7.0  # that are held against a sensor
 
 
 @inner
@@ -66,7 +71,7 @@ def is_flowing(sensors: Sensors, motion: int, time: float, config: Config) -> bo
 @inner
 def is_usable(sensors: Sensors, motion: int, time: float, config: Config) -> bool:
     return is_flowing(sensors, motion, time, config) and (
-        motion != INERTIAL or imu.is_plausible(sensors, config)
+        motion != INERTIAL or imu.shows_vertical(sensors, config)
     )
 
 
@@ -85,63 +90,43 @@ def judge(estimator: Estimator, bank: Bank, log_ratio: float, step: float, mount
         return
     # Multipath can favour either side strongly for a moment, so only a plain disagreement counts at once.
     disagrees = _disagrees(estimator, bank, mount)
-    evidence = bank.evidence + (log_ratio if disagrees else max(log_ratio, -EVIDENCE_RATE * step))
-    bank.evidence = min(max(evidence, -DOUBT_ODDS), TRUST_ODDS)
-    if log_ratio < -DOUBT_ODDS / 4 and _is_left_behind(estimator, bank):
-        bank.evidence, bank.trusted = min(bank.evidence, 0.0), False
-    strikes = max(bank.failures - (0.0 if inertial else config.mishaps), 0.0)
-    probation = min(PROBATION * (2**strikes - 1), config.forgiveness)
-    proven = time - bank.retry_at >= probation and (strikes < 1 or bank.count <= 2)  # down to one heading
-    bank.trusted |= bank.evidence > config.overtake_odds and proven
-    bank.failures = max(bank.failures - bank.trusted * step / config.forgiveness, 0.0)
-
-    if inertial and _glides(estimator, bank, disagrees, step):
-        bank.count = 0  # to be seeded afresh, through no fault of the IMU's
-        return
-    only_aid = inertial and not estimator.banks[WHEELS].trusted
-    failed = bank.evidence == -DOUBT_ODDS and (disagrees or only_aid)
-    failed |= abs(best.state[DELAY]) > MOST_DELAY
-    if inertial:  # with enough process noise any IMU fits, but its attitude is then worthless
-        bank.strain += min(step / STRAIN_TIME, 1.0) * (best.log_noise_scale[HORIZONTAL] - bank.strain)
-        failed |= bank.strain > math.log(MOST_STRAIN)
+    log_ratio = log_ratio if disagrees else max(log_ratio, -config.evidence_rate * step)
+    if inertial:  # the ranges hardly tell it from odometry, so beside that it need only fit
+        wheeled = estimator.banks[WHEELS].trusted and is_flowing(estimator.sensors, WHEELS, time, config)
+        excess = max(best.log_noise_scale[HORIZONTAL] - SOUND_NOISE, 0.0) - wheeled
+        log_ratio -= config.noise_cost * excess * min(step, 1.0)
+    bank.evidence = max(bank.evidence + log_ratio, -config.trust_odds)
+    if bank.trusted or bank.evidence > config.overtake_odds * 2**bank.failures:
+        bank.trusted = not (disagrees and bank.evidence < -config.overtake_odds)
+        bank.evidence = min(bank.evidence, config.trust_odds)
+        bank.failures = max(bank.failures - step / config.forgiveness, 0.0)
+    if inertial and bank.trusted and not estimator.sensors.driven:
+        _note_course(estimator.sensors, best, estimator.sense, step)
+    failed = bank.evidence == -config.trust_odds and (inertial or disagrees)
     if failed or not math.isfinite(horizontal_variance(best) + best.state[POSITION]):
         bank.count, bank.trusted, bank.evidence, bank.retry_at = 0, False, 0.0, time + config.retry_time
         bank.failures, bank.setbacks = min(bank.failures + 1, MOST_FAILURES), bank.setbacks + 1
 
 
 @inner
-def _glides(estimator: Estimator, bank: Bank, disagrees: bool, step: float) -> bool:
-    """A steady speed feels the same as rest, so only the ranges can show that rest was wrongly assumed."""
-    sensors, config, time = estimator.sensors, estimator.config, estimator.time
-    if not is_standing(sensors, INERTIAL, time, config) or is_flowing(sensors, WHEELS, time, config):
-        sensors.glides = max(sensors.glides - step, 0.0)
-        return False
-    x, y, _ = minus(block(leader(bank), POSITION), block(leader(estimator.banks[RADIO]), POSITION))
-    left = bank.evidence < 0 and math.hypot(x, y) > config.jitter
-    if sensors.glides or not (left or disagrees):
-        return False
-    sensors.glides = config.forgiveness
-    return True
+def _note_course(sensors: Sensors, hypothesis: Hypothesis, sense: float, step: float) -> None:
+    """An IMU that is not upright, or does not face its travel, may not have the body's axes."""
+    velocity = scaled(block(hypothesis, VELOCITY), sense)
+    way, speed = unit((velocity[0], velocity[1], 0.0))
+    forward, up = (rotated(attitude(hypothesis), imu.AXES[0]), rotated(attitude(hypothesis), imu.AXES[2]))
+    share = min(step * speed / COURSE_REACH, 1.0) * (speed > TRAVEL_SPEED)
+    sensors.astray += share * (1 - min(dot(forward, way), up[2]) - sensors.astray)
 
 
 @inner
 def renew(estimator: Estimator, bank: Bank, mount: Vector) -> None:
     """Seed a bank that is empty or has lost its heading, if its sensor can be used."""
-    config, sensors, time, inertial = (
-        estimator.config,
-        estimator.sensors,
-        estimator.time,
-        bank.motion == INERTIAL,
-    )
-    adrift = estimator.started and leader(bank).covariance[YAW, YAW] > config.unknown_yaw**2
-    if adrift or (inertial and not is_flowing(sensors, INERTIAL, time, config)):
+    config, sensors, time = estimator.config, estimator.sensors, estimator.time
+    adrift = leader(bank).covariance[YAW, YAW] > config.unknown_yaw**2
+    if adrift or (bank.motion == INERTIAL and not is_flowing(sensors, INERTIAL, time, config)):
         bank.count = 0
-    if inertial:
-        hopeless = bank.failures > 0 and sensors.fastest_turn > config.fastest_turn
-    else:
-        hopeless = bank.failures > 1 and not sensors.driven
     due = estimator.started and not bank.count and time >= bank.retry_at
-    if due and not hopeless and is_usable(sensors, bank.motion, time, config):
+    if due and is_usable(sensors, bank.motion, time, config):
         best = leader(estimator.banks[RADIO])
         known = heading(best) if best.heading_known else math.nan
         seed(estimator, bank, mount, known, best.covariance[YAW, YAW] + config.given_sigma**2)
@@ -162,23 +147,14 @@ def _disagrees(estimator: Estimator, bank: Bank, mount: Vector) -> bool:
 
 
 @inner
-def _is_left_behind(estimator: Estimator, bank: Bank) -> bool:
-    """A robot that was carried off while unheard turns up far away. Its saved credit must not hide that."""
-    aided, alone, config = leader(bank), leader(estimator.banks[RADIO]), estimator.config
-    x, y, _ = minus(block(aided, POSITION), block(alone, POSITION))
-    allowed = (2 * config.carried) ** 2 + 9 * (horizontal_variance(aided) + horizontal_variance(alone))
-    return x * x + y * y > allowed and is_flowing(estimator.sensors, WHEELS, estimator.time, config)
-
-
-@inner
 def seed(estimator: Estimator, bank: Bank, mount: Vector, angle: float, variance: float) -> None:
     """Start from the radios' estimate, with headings all round. A known `angle` is the favourite."""
     config, sensors, radio = estimator.config, estimator.sensors, estimator.banks[RADIO]
     hinted, spacing = not math.isnan(angle), 2 * math.pi / HEADINGS
     bank.count, bank.leader = 1 if estimator.orientation_status == IN_SITE else HEADINGS, 0
     bank.time, bank.evidence, bank.side_odds = radio.time, min(bank.evidence, 0.0), radio.side_odds
-    bank.has_image, bank.mirror_due, bank.strain = False, radio.time, 0.0
-    bank.trusted |= not bank.failures and (bank.motion == WHEELS or estimator.banks[WHEELS].trusted)
+    bank.has_image, bank.mirror_due = False, radio.time
+    bank.trusted |= not bank.failures and bank.motion == WHEELS
     tilt = imu.levelled(sensors) if bank.motion == INERTIAL else quaternion(sensors.odometry.orientation)
     for index in range(bank.count):
         bank.hypotheses[index] = leader(radio)
@@ -187,12 +163,11 @@ def seed(estimator: Estimator, bank: Bank, mount: Vector, angle: float, variance
         store(hypothesis.attitude, with_yaw(tilt, heading(hypothesis)))
         turn = index * spacing + (angle if hinted else 0.0)
         set_heading(hypothesis, mount, turn, variance if favoured else (spacing / 2) ** 2)
-        _set_priors(hypothesis, bank.motion, 1 + SUSPICION * bank.failures, config)
+        _set_priors(hypothesis, bank.motion, config)
 
 
 @inner
-def _set_priors(hypothesis: Hypothesis, motion: int, suspicion: float, config: Config) -> None:
-    """A sensor that has failed before may be far worse than its data sheet, by the factor `suspicion`."""
+def _set_priors(hypothesis: Hypothesis, motion: int, config: Config) -> None:
     store(hypothesis.log_noise_scale, (0.0, 0.0, 0.0))
     store(hypothesis.travelled, (0.0, 0.0, 0.0))
     hypothesis.turned = hypothesis.integrated = 0.0
@@ -200,7 +175,7 @@ def _set_priors(hypothesis: Hypothesis, motion: int, suspicion: float, config: C
         hypothesis.unsettled[state] = 0.0
     for state in range(MOVING):
         hypothesis.corrections[state] = hypothesis.expected_corrections[state] = 0.0
-    sigmas = (config.odometry_scale, config.turn_scale, config.veer, config.turn_drift, config.pivot)
+    sigmas = (config.odometry_scale, config.turn_scale, config.veer)
     for i in range(len(sigmas)):
         ekf.reset(hypothesis, ODOMETRY_SCALE + i, 0.0, sigmas[i] ** 2)
     ekf.reset(hypothesis, DELAY, 0.0, config.delay**2)
@@ -208,8 +183,8 @@ def _set_priors(hypothesis: Hypothesis, motion: int, suspicion: float, config: C
         if motion == WHEELS:
             ekf.reset(hypothesis, VELOCITY + axis, 0.0, 0.0)
             continue
-        ekf.reset(hypothesis, GYRO_BIAS + axis, 0.0, (suspicion * config.gyro_bias) ** 2)
-        ekf.reset(hypothesis, ACCELEROMETER_BIAS + axis, 0.0, (suspicion * config.accelerometer_bias) ** 2)
+        ekf.reset(hypothesis, GYRO_BIAS + axis, 0.0, config.gyro_bias**2)
+        ekf.reset(hypothesis, ACCELEROMETER_BIAS + axis, 0.0, config.accelerometer_bias**2)
         if axis < 2:
             ekf.reset(hypothesis, ATTITUDE + axis, 0.0, START_TILT**2)
 
@@ -223,5 +198,7 @@ def choose(estimator: Estimator, time: float) -> None:
         if bank.count and bank.trusted and is_flowing(sensors, motion, time, estimator.config):
             settled = chosen == WHEELS and estimator.banks[WHEELS].count < bank.count
             chosen = chosen if settled and bank.count > 2 else motion
-    count_takeover(estimator, leader(estimator.banks[estimator.leading]), leader(estimator.banks[chosen]))
+    count_takeover(
+        estimator, leader(estimator.banks[estimator.leading]), leader(estimator.banks[chosen]), False
+    )
     estimator.leading = chosen

@@ -9,6 +9,7 @@ from twaa_uwb_localization.compiled import inner
 from twaa_uwb_localization.estimation.config import Config
 from twaa_uwb_localization.estimation.filter import ekf
 from twaa_uwb_localization.estimation.filter.state import (
+    HEADINGS,
     MOVING,
     POSITION,
     RADIO,
@@ -20,7 +21,6 @@ from twaa_uwb_localization.estimation.filter.state import (
     attitude,
     block,
     heading,
-    horizontal_variance,
     leader,
     set_block,
     store,
@@ -30,16 +30,15 @@ from twaa_uwb_localization.estimation.rows import IN_SITE, NO_ORIENTATION, RELAT
 from twaa_uwb_localization.estimation.sensors import bearing as sensor
 from twaa_uwb_localization.estimation.sensors import rolling
 from twaa_uwb_localization.estimation.structs import Rows
+from twaa_uwb_localization.estimation.supervisor import mirror
+from twaa_uwb_localization.estimation.supervisor.hypotheses import is_across, is_kin
 from twaa_uwb_localization.geometry import (
     Vector,
-    about_z,
     minus,
-    multiply,
     plus,
     quaternion,
     rotated,
     turned,
-    unit,
     vector,
     with_yaw,
     wrapped,
@@ -47,16 +46,12 @@ from twaa_uwb_localization.geometry import (
 )
 
 YAW_DRIFT = 0.01  # rad/√s: of an orientation in a frame of its own
-YAW_SLIP = 0.01  # rad/√rad: likewise, by turning
 BLIND_TIME = 1.5  # s: a yaw from bearings alone is forgotten this long after the last
-OVERHEAD = 0.3  # cosine of the elevation at which a gateway says nothing of the yaw
+SAME_YAW = 2.0  # chi-square: a hypothesis this near to a yaw stands for it
 TRAVEL_SPEED = 0.3  # m/s: from which a body has a direction of travel
-SUDDEN_TURN = 0.1  # s: in which a wearer may start a turn
-JUMP_COST = 12.0  # chi-square: the most that leaving the predicted yaw can cost
-UNAIDED_JUMP_COST = 3.0  # chi-square: likewise when only bearings support it
 SIDESLIP_TIME = 1.0  # s: over which the sideslip is averaged
-SIDESLIP_DRIFT = 0.1  # rad/√s: how soon that knowledge goes stale
-MOST_SIDESLIP = 0.3  # rad: a body that slips more does not follow its axis
+COURSE_TIME = 0.1  # s: in which the direction of travel says something new
+MOST_SIDESLIP = 0.45  # rad: a body that slips more does not follow its axis
 
 
 @inner
@@ -111,7 +106,7 @@ def follow_orientation(estimator: Estimator, row: Range) -> None:
         follows = hypothesis.heading_known and (kind != IN_SITE or changed)
         store(hypothesis.attitude, with_yaw(given, heading(hypothesis) + turn) if follows else given)
         if kind == RELATIVE and follows:
-            hypothesis.covariance[YAW, YAW] += YAW_DRIFT**2 * step + YAW_SLIP**2 * abs(turn)
+            hypothesis.covariance[YAW, YAW] += YAW_DRIFT**2 * step
 
     best = leader(bank)
     variance = best.covariance[YAW, YAW] + (step**2 if changed else 0.0)  # that turn was not seen
@@ -131,80 +126,89 @@ def follow_orientation(estimator: Estimator, row: Range) -> None:
 
 
 @inner
-def choose_branch(estimator: Estimator, bearings: Rows[Sample]) -> None:
-    """Jump to the best of the yaws that the bearings allow, unless the prediction leads there anyway.
+def challenge(estimator: Estimator, bearings: Rows[Sample]) -> None:
+    """Each yaw that the sharpest bearing allows is a hypothesis, at the odds of having turned to it.
 
-    A linear array measures the angle off its axis, so a bearing allows two: the gateway in front or behind.
+    A linear array measures the angle off its axis, so it allows two: the gateway in front, or behind.
     """
-    body, config, hypothesis = estimator.body, estimator.config, leader(estimator.banks[RADIO])
-    jump = UNAIDED_JUMP_COST if is_unaided(estimator) else JUMP_COST
-    array = multiply(with_yaw(attitude(hypothesis), 0.0), quaternion(body.array_orientation))
-    axis = rotated(array, (0.0, 1.0, 0.0))
-    best, best_variance, least, nearest, nearest_cost = 0.0, math.inf, math.inf, math.inf, math.inf
+    body, config, bank = estimator.body, estimator.config, estimator.banks[RADIO]
+    front = back = variance = math.inf
     for bearing in bearings:
-        toward, distance = unit(minus(vector(bearing.position), block(hypothesis, POSITION)))
-        along, across = toward[0] * axis[0] + toward[1] * axis[1], toward[1] * axis[0] - toward[0] * axis[1]
-        reach = math.hypot(along, across)
-        if reach < OVERHEAD:
-            continue
-        sine = math.sin(bearing.angle) * (math.hypot(toward[0], toward[1]) if bearing.planar else 1.0)
-        half = math.acos(min(max((sine - toward[2] * axis[2]) / reach, -1.0), 1.0))
-        variance = (sensor.sigma(bearing) ** 2 + horizontal_variance(hypothesis) / distance**2) / reach**2
-        for sign in range(-1, 2, 2):
-            angle = math.atan2(across, along) + sign * half
-            cost = _misfit(hypothesis, bearings, angle, variance, body, config)
-            if hypothesis.heading_known:
-                apart = wrapped(angle - heading(hypothesis)) ** 2 / (
-                    hypothesis.covariance[YAW, YAW] + variance
-                )
-                cost += min(apart, jump)
-                if apart < nearest:
-                    nearest, nearest_cost = apart, cost
-            if cost < least:
-                best, best_variance, least = angle, variance, cost
-    better = least < nearest_cost - config.two_sided_limit**2 or nearest > config.gate**2
-    if better and 2 * best_variance < config.unknown_yaw**2:
-        restart(estimator, vector(body.mounts[0]), best, 2 * best_variance)
+        found = sensor.yaws(leader(bank), bearing, body)
+        if found[2] < variance:
+            front, back, variance = found
+    if not 2 * variance < config.unknown_yaw**2:
+        return
+    known = leader(bank).heading_known
+    if not known:
+        restart(estimator, vector(body.mounts[0]), front, variance)
+    for angle in (front, back):
+        cost = known * min(_apart(leader(bank), angle, variance) / 2, config.restart_odds)
+        _enter(estimator, angle, variance, leader(bank).log_weight - cost)
 
 
 @inner
-def _misfit(
-    hypothesis: Hypothesis, bearings: Rows[Sample], angle: float, variance: float, body: Rig, config: Config
-) -> float:
-    cost, facing = 0.0, multiply(about_z(angle - heading(hypothesis)), attitude(hypothesis))
-    for bearing in bearings:
-        toward = sensor.line_of_sight(bearing, block(hypothesis, POSITION), facing, body)[0]
-        error = wrapped(bearing.angle - sensor.angle_of(toward, bearing.planar))
-        cost += min(error**2 / (variance + sensor.sigma(bearing) ** 2), 2 * JUMP_COST)
-        cost += 0.0 if bearing.planar else min(min(toward[0], 0.0) ** 2 / variance, config.behind_cost)
-    return cost
+def _enter(estimator: Estimator, angle: float, variance: float, log_weight: float) -> None:
+    """A hypothesis that has this yaw already is raised to the weight. Otherwise the leader gets a twin."""
+    bank, config, plane = estimator.banks[RADIO], estimator.config, mirror.last_plane(estimator)
+    best, nearest, least = leader(bank), -1, SAME_YAW
+    for index in range(bank.count):
+        other = bank.hypotheses[index]
+        apart, image = _apart(other, angle, variance), bank.has_image and is_across(other, best, plane)
+        if apart < least and is_kin(other, best) and not image:
+            nearest, least = index, apart
+    if nearest >= 0:
+        twin = bank.hypotheses[nearest]
+        paid = config.behind_cost * max(twin.behind - best.behind, 0.0)
+        twin.log_weight = max(twin.log_weight, log_weight - paid)
+    elif bank.count < HEADINGS:
+        bank.hypotheses[bank.count] = best
+        twin, bank.count = bank.hypotheses[bank.count], bank.count + 1
+        set_heading(twin, vector(estimator.body.mounts[0]), angle, variance)
+        twin.covariance[YAW_RATE, YAW_RATE], twin.log_weight = not estimator.orientation_status, log_weight
+        twin.state[YAW_RATE] = -best.state[YAW_RATE]  # as its mirror image in the line
 
 
 @inner
-def allow_sudden_turn(hypothesis: Hypothesis, measurement: tuple[float, float], config: Config) -> None:
-    """A bearing that surprises an unaided yaw more likely shows a turn than an error."""
-    residual, noise = measurement
-    unexplained = (residual / config.two_sided_limit) ** 2 - ekf.predicted_variance(hypothesis) - noise
-    turn = min(max(unexplained, 0.0) / max(hypothesis.jacobian[YAW] ** 2, 0.1), 1.0)
-    hypothesis.covariance[YAW, YAW] += turn
-    hypothesis.covariance[YAW, YAW_RATE] += turn / SUDDEN_TURN
-    hypothesis.covariance[YAW_RATE, YAW] += turn / SUDDEN_TURN
-    hypothesis.covariance[YAW_RATE, YAW_RATE] += turn / SUDDEN_TURN**2
+def _apart(hypothesis: Hypothesis, angle: float, variance: float) -> float:
+    """As a chi-square."""
+    return wrapped(angle - heading(hypothesis)) ** 2 / (hypothesis.covariance[YAW, YAW] + variance)
+
+
+@inner
+def charge_for_behind(
+    hypothesis: Hypothesis, bearing: Sample, step: float, body: Rig, config: Config
+) -> None:
+    """Whether a line hears behind it is a property of the array, so a hypothesis pays for that only once."""
+    ahead = sensor.line_of_sight(bearing, block(hypothesis, POSITION), attitude(hypothesis), body)[0][0]
+    behind = 0.0 if bearing.planar else -ahead
+    hypothesis.log_weight -= config.behind_cost * max(behind - hypothesis.behind, 0.0)
+    kept = hypothesis.behind * (1 - step / config.forgiveness * (behind < 0))
+    hypothesis.behind = max(kept, behind)
 
 
 @inner
 def follow_travel(estimator: Estimator, step: float, sharp: bool) -> None:
-    """Most bodies move along their own axis. Once sharp bearings show that, it bridges the poor ones."""
+    """Most bodies move along their own axis. Once sharp bearings show that, it bridges the poor ones.
+
+    It also tells front from back, which a line's bearings to one gateway cannot.
+    """
     bank, config = estimator.banks[RADIO], estimator.config
-    estimator.sideslip += SIDESLIP_DRIFT**2 * step
-    forward, sideways, _ = turned(block(leader(bank), VELOCITY), -heading(leader(bank)))
-    speed = math.hypot(forward, sideways)
+    speed, follows = math.hypot(leader(bank).state[VELOCITY], leader(bank).state[VELOCITY + 1]), False
     if speed < TRAVEL_SPEED or step <= 0:
         return
-    if sharp:
-        share = min(step / SIDESLIP_TIME, 1.0)
-        estimator.sideslip += share * ((sideways / speed) ** 2 - estimator.sideslip)
-    elif estimator.sideslip < MOST_SIDESLIP**2:
-        for hypothesis in bank.hypotheses[: bank.count]:
-            measurement = rolling.measure(hypothesis, estimator.sideslip, step, config)
+    for hypothesis in bank.hypotheses[: bank.count]:
+        forward, sideways, _ = turned(block(hypothesis, VELOCITY), -heading(hypothesis))
+        slip, covariance = math.atan2(sideways, forward) ** 2, hypothesis.covariance
+        course = (covariance[VELOCITY, VELOCITY] + covariance[VELOCITY + 1, VELOCITY + 1]) / (2 * speed**2)
+        variance = hypothesis.sideslip + course
+        hypothesis.log_likelihood = ekf.log_likelihood(slip / variance, variance, config)
+        follows |= hypothesis.sideslip < MOST_SIDESLIP**2
+        if sharp:
+            hypothesis.sideslip += min(step / SIDESLIP_TIME, 1.0) * (min(slip, 1.0) - hypothesis.sideslip)
+        elif hypothesis.sideslip < MOST_SIDESLIP**2:
+            measurement = rolling.measure(hypothesis, hypothesis.sideslip, step, config)
             ekf.update(hypothesis, measurement, config.two_sided_limit, math.inf)
+    for hypothesis in bank.hypotheses[: bank.count if follows else 0]:
+        ratio = hypothesis.log_likelihood - leader(bank).log_likelihood
+        hypothesis.evidence += min(step / COURSE_TIME, 1.0) * ratio

@@ -10,7 +10,6 @@ from twaa_uwb_localization.estimation.filter.state import (
     BY_ELEVATION,
     HEADINGS,
     HEIGHT,
-    INERTIAL,
     MOVING,
     POSITION,
     RADIO,
@@ -22,6 +21,7 @@ from twaa_uwb_localization.estimation.filter.state import (
     attitude,
     block,
     heading,
+    heading_from,
     horizontal_variance,
     leader,
     set_block,
@@ -30,7 +30,7 @@ from twaa_uwb_localization.estimation.filter.state import (
 from twaa_uwb_localization.estimation.memory import Estimator
 from twaa_uwb_localization.estimation.sensors import nlos
 from twaa_uwb_localization.estimation.supervisor import mirror
-from twaa_uwb_localization.geometry import dot, minus, plus, unit, vector, with_yaw, wrapped
+from twaa_uwb_localization.geometry import dot, minus, plus, unit, vector, with_yaw
 
 ANCHOR_EVIDENCE = 20.0  # nats/s: the most that one anchor can say for a hypothesis
 MOST_EVIDENCE = 10.0  # nats: likewise one measurement
@@ -56,13 +56,10 @@ def evidence(hypothesis: Hypothesis, other: Hypothesis, span: float, config: Con
 @inner
 def weigh(estimator: Estimator, bank: Bank, informative: bool, step: float) -> float:
     """Take in the round's evidence. Returns by how much the best hypothesis has beaten the leader."""
-    body, config, gained, least = estimator.body, estimator.config, -math.inf, -math.inf
-    if bank.motion == INERTIAL:  # an IMU shows its heading slowly, so a sudden preference is multipath
-        for hypothesis in bank.hypotheses[: bank.count]:
-            least = max(least, hypothesis.evidence - config.heading_rate * step / TEMPER)
+    body, config, gained = estimator.body, estimator.config, -math.inf
     for hypothesis in bank.hypotheses[: bank.count]:
         gained = max(gained, hypothesis.log_weight + hypothesis.evidence)
-        found = max(hypothesis.evidence, least) - 2 * _keep_within(
+        found = hypothesis.evidence - 2 * _keep_within(
             hypothesis, HEIGHT, body.edges[hypothesis.band], body.edges[hypothesis.band + 1]
         )
         _keep_within(hypothesis, BY_DISTANCE, 0.0, math.inf)  # strong signals never read long
@@ -87,7 +84,7 @@ def elect(estimator: Estimator, bank: Bank) -> None:
         hypothesis.log_weight -= most
     if leader(bank).log_weight < -estimator.config.overtake_odds:
         if bank.motion == estimator.leading and estimator.started:
-            count_takeover(estimator, leader(bank), bank.hypotheses[heaviest])
+            count_takeover(estimator, leader(bank), bank.hypotheses[heaviest], bank.motion == RADIO)
         if not is_kin(leader(bank), bank.hypotheses[heaviest]):
             bank.has_image, bank.mirror_due = False, bank.time
             estimator.surprise = estimator.discredit = 0.0
@@ -103,9 +100,11 @@ def is_kin(hypothesis: Hypothesis, other: Hypothesis) -> bool:
 
 
 @inner
-def count_takeover(estimator: Estimator, old: Hypothesis, new: Hypothesis) -> None:
-    """One that leaves the body where it was concerns no consumer."""
-    estimator.resets += unit(minus(block(new, POSITION), block(old, POSITION)))[1] > estimator.config.jitter
+def count_takeover(estimator: Estimator, old: Hypothesis, new: Hypothesis, faced: bool) -> None:
+    """One that leaves the body as it was concerns no consumer. `faced`: the old heading was reported."""
+    config, moved = estimator.config, unit(minus(block(new, POSITION), block(old, POSITION)))[1]
+    turned = faced and old.heading_known and abs(heading_from(new, old)) > config.unknown_yaw
+    estimator.resets += moved > config.jitter or turned
 
 
 @inner
@@ -181,14 +180,14 @@ def _merge(bank: Bank, index: int, plane: mirror.Plane, sides: bool) -> bool:
             continue
         if hypothesis.band != other.band:
             continue
-        apart = wrapped(heading(hypothesis) - heading(other))
-        alike = apart**2 < min(hypothesis.covariance[YAW, YAW], other.covariance[YAW, YAW])
+        turned = heading_from(hypothesis, other) ** 2
+        alike = turned < min(hypothesis.covariance[YAW, YAW], other.covariance[YAW, YAW]) + 1e-9
         if hypothesis.branch != other.branch:
             x, y, z = minus(block(hypothesis, POSITION), block(other, POSITION))
             spread = min(horizontal_variance(hypothesis), horizontal_variance(other))
             if x * x + y * y < spread and z * z < 4 * other.covariance[2, 2] + 1e-6 and place == bank.leader:
                 return True
-        elif (alike or bank.motion == RADIO) and not (sides and is_across(hypothesis, other, plane)):
+        elif alike and not (sides and is_across(hypothesis, other, plane)):
             other.log_weight = max(other.log_weight, hypothesis.log_weight)
             return True
     return False

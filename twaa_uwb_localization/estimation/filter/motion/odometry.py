@@ -12,9 +12,7 @@ from twaa_uwb_localization.estimation.filter.state import (
     HEIGHT,
     HORIZONTAL,
     ODOMETRY_SCALE,
-    PIVOT,
     POSITION,
-    TURN_DRIFT,
     TURN_SCALE,
     VEER,
     VELOCITY,
@@ -44,10 +42,8 @@ from twaa_uwb_localization.geometry import (
 )
 
 COURSE_REACH = 20.0  # m: over which the odometry's travel is compared with its yaw
-ODOMETRY_WALK = 0.003  # of their sigmas, per √m: how the odometry's errors change with the floor
 JUMP_SPEED = 3.0  # m/s: no wheel's speed changes by more at once, so it was a reset
 JUMP_TIME = 0.1  # s: stamps jitter, which makes the speeds over shorter steps jump
-HALF_TRACK = 0.2  # m: of a small robot, whose wheels also roll while it turns in place
 JUMP_RATE = 12.0  # rad/s: a larger change is a reset; a small robot reverses its turn quickly
 
 
@@ -94,14 +90,12 @@ def move(hypothesis: Hypothesis, step: float, sensors: Sensors, body: Rig, confi
     mean, change, noise = hypothesis.state, hypothesis.transition, hypothesis.process_noise
     travel, turn = scaled(vector(sensors.odometry_velocity), step), sensors.odometry_rate * step
     travel = (travel[0], travel[1], travel[2] if height_is_free(body) else 0.0)
-    true_turn = 0.0
-    if not sensors.wheels_stand:
-        true_turn = turn * (1 + mean[TURN_SCALE]) + mean[VEER] * travel[0] + mean[TURN_DRIFT] * step
-        change[YAW, TURN_SCALE], change[YAW, VEER], change[YAW, TURN_DRIFT] = turn, travel[0], step
+    turn *= not sensors.wheels_stand  # what creeps then is a gyro's drift
+    true_turn = turn * (1 + mean[TURN_SCALE]) + mean[VEER] * travel[0]
+    change[YAW, TURN_SCALE], change[YAW, VEER] = turn, travel[0]
     before = heading(hypothesis)
     in_site = turned(travel, before + true_turn / 2)
-    sideways = turned((0.0, 0.0 if sensors.wheels_stand else turn, 0.0), before + true_turn / 2)
-    moved = plus(scaled(in_site, 1 + mean[ODOMETRY_SCALE]), sideways, mean[PIVOT])
+    moved = scaled(in_site, 1 + mean[ODOMETRY_SCALE])
     set_block(hypothesis, POSITION, plus(block(hypothesis, POSITION), moved, 1.0))
     set_block(hypothesis, VELOCITY, scaled(moved, 1 / step))
     mean[YAW_RATE] = true_turn / step
@@ -110,22 +104,14 @@ def move(hypothesis: Hypothesis, step: float, sensors: Sensors, body: Rig, confi
     swing = (-moved[1], moved[0], 0.0)
     ekf.set_column(hypothesis, POSITION, YAW, swing, 1.0)
     ekf.set_column(hypothesis, POSITION, ODOMETRY_SCALE, in_site, 1.0)
-    ekf.set_column(hypothesis, POSITION, PIVOT, sideways, 1.0)
-    for state in range(TURN_SCALE, TURN_DRIFT + 1):
+    for state in range(TURN_SCALE, VEER + 1):
         ekf.set_column(hypothesis, POSITION, state, swing, change[YAW, state] / 2)
     for axis in range(3):  # the velocity is that step over its time, whatever it was before
-        for state in range(YAW, PIVOT + 1):
+        for state in range(YAW, VEER + 1):
             change[VELOCITY + axis, state] = change[POSITION + axis, state] / step
         change[VELOCITY + axis, VELOCITY + axis] = -1.0
     store(hypothesis.acceleration, scaled(swing, true_turn / step**2))
-    if sensors.wheels_stand:
-        return
     distance, scale = unit(travel)[1], math.exp(hypothesis.log_noise_scale[HORIZONTAL])
-    rolled = distance + HALF_TRACK * abs(turn)
-    noise[0, 0] = noise[1, 1] = scale * config.odometry_noise**2 * rolled
+    noise[0, 0] = noise[1, 1] = scale * config.odometry_noise**2 * distance
     noise[HEIGHT, HEIGHT] = noise[0, 0] if height_is_free(body) else 0.0  # on ramps that it does not see
     noise[YAW, YAW] = scale * (config.odometry_turn_noise**2 * abs(turn) + config.veer_noise**2 * distance)
-    sigmas = (config.odometry_scale, config.turn_scale, config.veer, config.turn_drift, config.pivot)
-    for i in range(len(sigmas)):
-        walk = (ODOMETRY_WALK * sigmas[i]) ** 2 * rolled
-        hypothesis.covariance[ODOMETRY_SCALE + i, ODOMETRY_SCALE + i] += walk
