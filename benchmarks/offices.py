@@ -84,7 +84,7 @@ def office_site(seed: int, storeys: int = 1, way_up: str = "stairs") -> Site:
 def walk(site: Site, seed: int, seconds: float, **settings) -> Run:
     """Rounds at 10 Hz, by radios whose antenna delays were calibrated to 3 cm each."""
     usual = {"range_rate": 10.0, "pose_rate": 20.0, "device_offset": 0.0, "device_spread": 0.03}
-    chosen = SimulationSettings(seed=seed, hardware_seed=seed, **usual | settings)
+    chosen = SimulationSettings(**usual | {"seed": seed, "hardware_seed": seed} | settings)
     made = Simulation(site, chosen).advance(seconds)
     return Run(site, made.ranges, made.truth, tdoa=made.tdoa)
 

@@ -85,6 +85,7 @@ def _with_truth(runs: Sequence[Run], settings: CalibrationSettings, out: Path, r
     from twaa_uwb_localization.correction.calibration import STEPS, calibrate
     from twaa_uwb_localization.evaluation.calibration_report import (
         advice,
+        building_text,
         calibration_page,
         trend_text,
         validation_table,
@@ -99,6 +100,7 @@ def _with_truth(runs: Sequence[Run], settings: CalibrationSettings, out: Path, r
     print(
         validation_table(calibration),
         trend_text(calibration.offsets),
+        *building_text(calibration),
         advice(calibration),
         f"Wrote {out} and {report}",
         sep="\n",
@@ -157,19 +159,23 @@ def _metres(text: str) -> float:
 
 
 def _without_truth(runs: Sequence[Run], out: Path) -> None:
-    from twaa_uwb_localization.correction.model import offsets_network
-    from twaa_uwb_localization.correction.offsets import track_offsets
+    from tqdm import tqdm
+
+    from twaa_uwb_localization.correction.walks_alone import calibrate_walks
+    from twaa_uwb_localization.evaluation.calibration_report import walls_text
     from twaa_uwb_localization.evaluation.table import Table, metres
     from twaa_uwb_localization.files.models import save_model
 
-    offsets, sigmas = track_offsets(runs)
-    positions = {
-        name: [anchor.position] for recording in runs for name, anchor in recording.site.anchors.items()
-    }
-    save_model(out, offsets_network(offsets, positions))
+    steps = sum(len(recording.site.bodies) for recording in runs) + 1
+    with tqdm(total=steps, desc="calibrating", leave=False, disable=None) as bar:
+        network, offsets, sigmas, wall_delays = calibrate_walks(runs, bar.update)
+    save_model(out, network)
     rows = [
-        [name, metres(offsets.common + offset), metres(sigmas[name])]
+        [name, metres(offsets.common + offset), metres(sigmas.get(name, math.nan))]
         for name, offset in offsets.anchors.items()
     ]
     print("No truth, so these are the offsets that the tracker learned:")
-    print(Table(["anchor", "offset", "sigma"], rows), f"Wrote {out}", sep="\n")
+    print(Table(["anchor", "offset", "sigma"], rows).known())
+    if wall_delays is not None:
+        print(walls_text(wall_delays))
+    print(f"Wrote {out}")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from twaa_uwb_localization.correction.building_fit import MOST_PATHS, PlaceFit, is_building, shared_walls
 from twaa_uwb_localization.correction.features import (
     AZIMUTH_DOUBT,
     COLUMNS,
@@ -15,11 +16,19 @@ from twaa_uwb_localization.correction.features import (
     Features,
 )
 from twaa_uwb_localization.correction.misfit import find_mistake
-from twaa_uwb_localization.correction.model import Offsets, Trend, finish_graph, offsets_network, start_graph
+from twaa_uwb_localization.correction.model import (
+    Offsets,
+    Trend,
+    finish_graph,
+    offsets_network,
+    start_graph,
+    with_building,
+)
 from twaa_uwb_localization.correction.offsets import beyond_offsets, fit_offsets, robust_sigma
 from twaa_uwb_localization.correction.paper import add_paper_network
 from twaa_uwb_localization.correction.pattern import Pattern
-from twaa_uwb_localization.correction.samples import Samples, Walks
+from twaa_uwb_localization.correction.replay import Replay
+from twaa_uwb_localization.correction.samples import LONGEST, Samples, Walks
 from twaa_uwb_localization.correction.settings import CalibrationSettings
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.learning.graph import Graph, Network
@@ -29,7 +38,8 @@ from twaa_uwb_localization.transforms import has_orientation
 STRETCHES = 5
 CARRIED = 0.5  # at most: a moved anchor also points its own antenna another way, which no run has shown
 WORST_SIGMA = 0.6  # m, after the offsets
-STEPS = STRETCHES + 2  # calls of `progress`
+SHORT_SIDE = 0.825  # a normal variable's sigma, by the gap between its 2% and 20% points, which walls spare
+STEPS = STRETCHES + 5  # calls of `progress`
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +56,7 @@ class Calibration:
     left_by_model: Floats
     kept: Floats  # per anchor, the share of the pattern's correction that is applied; NaN for other kinds
     term_sizes: dict[str, float]
+    wall_delays: Floats | None = None  # m/m, if the model holds a building
 
 
 def calibrate(
@@ -55,8 +66,17 @@ def calibrate(
 ) -> Calibration:
     if not all(len(run.ranges.time) for run in runs):
         raise InputError("a range model needs two-way ranges, and corrects no time differences")
-    walks, settings = Walks(runs), settings or CalibrationSettings()
-    samples, everything = walks.samples, np.ones(len(walks.samples), bool)
+    settings = settings or CalibrationSettings()
+    replays = [Replay(run, body) for run in runs for body in run.truth]
+    try:
+        walks = Walks(runs)
+    except InputError:
+        for replay in replays:
+            replay.check_ranges()
+        raise
+    for replay in replays:
+        replay.check_ids()
+    progress()
     for name, sightings in walks.sightings():
         if mistake := find_mistake(sightings):
             raise InputError(name + mistake)
@@ -66,12 +86,51 @@ def calibrate(
                 log.warning(
                     "%s: the truth has no orientation, so nothing that depends on it is learned", body
                 )
-    offsets = fit_offsets(walks, everything)
-    if offsets.variance > WORST_SIGMA**2:
+    offsets = fit_offsets(walks, np.ones(len(walks.samples), bool))
+    progress()
+    if is_building(walks, runs, beyond_offsets(walks.samples, offsets)):
+        coarseness = float(np.median([replay.coarseness for replay in replays]))
+        return _of_building(runs, coarseness, settings, progress)
+    _check_scatter(offsets.variance**0.5, 1.0)
+    progress()
+    return _of_radios(walks, settings, progress)
+
+
+def _check_scatter(sigma: float, coarseness: float) -> None:
+    if sigma > WORST_SIGMA * coarseness:
         raise InputError(
-            f"the ranges scatter by {offsets.variance**0.5:.1f} m round the truth: check that the truth "
+            f"the ranges scatter by {sigma:.1f} m round the truth: check that the truth "
             "is in the site's frame and on the ranges' clock"
         )
+
+
+def _of_building(
+    runs: Sequence[Run], coarseness: float, settings: CalibrationSettings, progress: Callable[[], object]
+) -> Calibration:
+    """The radios' own errors are fitted to what the building leaves, and then the places once more."""
+    walks = Walks(runs, LONGEST, MOST_PATHS)
+    samples = walks.samples
+    _check_scatter(SHORT_SIDE * np.ptp(np.quantile(samples.error, [0.02, 0.2])), coarseness)
+    fit = PlaceFit(walks, shared_walls(runs), coarseness)
+    by_building = fit.held_out()
+    progress()
+    fewer, chosen = walks.fewer(samples.error - by_building)
+    radios = _of_radios(fewer, settings, progress)
+    final, parts = _Fit(radios.network, radios.offsets), np.array_split(np.arange(len(samples)), 20)
+    left = [final.left(samples[part], samples.features[part]) for part in parts if len(part)]
+    raw = fit_offsets(walks, np.ones(len(samples), bool))
+    return replace(
+        radios,
+        network=with_building(radios.network, fit.finish(np.concatenate(left))),
+        samples=samples[chosen],
+        left_by_offsets=beyond_offsets(samples[chosen], raw),
+        wall_delays=fit.delays,
+    )
+
+
+def _of_radios(walks: Walks, settings: CalibrationSettings, progress: Callable[[], object]) -> Calibration:
+    samples, everything = walks.samples, np.ones(len(walks.samples), bool)
+    offsets = fit_offsets(walks, everything)
     beyond = beyond_offsets(walks.samples, offsets)
     estimated = walks.estimated_features(offsets_network(offsets, walks.places))
     progress()

@@ -2,6 +2,7 @@
 
 Each likely mistake is fitted in turn, beside the offsets and the scale that any radio has. Real antennas'
 patterns look a little like all of them, so one counts only if it is large and explains much of the scatter.
+A wall only ever lengthens a range. So where walls may be in the way, the short ranges decide.
 """
 
 import math
@@ -27,6 +28,8 @@ LEAST_DELAY = 0.15  # s: less may be the radios' own latency, which the model le
 LEAST_TURN = math.radians(2)
 MOST_LEFT = 0.7  # of the scatter
 MOST_LEFT_OF_ANCHOR = 0.5  # of one anchor's: its own antenna has a pattern too
+CLEAR = 0.12  # m: a larger scatter may come from blocked paths
+BLOCKED_COST, BLOCKED_SIZE = 0.3, 0.3  # a long range costs this share of a short one, and less past this in m
 DELAYS = np.geomspace(0.1, 30, 18)  # s, tried either way
 
 Distances = Callable[[Floats], Floats]  # of each range, given a mistake's parameters
@@ -55,11 +58,10 @@ class Mistake:
 
 def find_mistake(walk: Sightings) -> str:
     """What is wrong, in words for the user; empty if nothing shows."""
-    trial = _Trial(walk)
-    found = [*trial.frames(), trial.clock(), *trial.swaps(), *trial.typos()]
-    found = [mistake for mistake in found if mistake.plain]
-    # A mistake with more parameters can mimic a simpler one, so it has to fit better.
-    best = min(found, key=lambda each: _overall(each.scatter) * 1.03**each.parameters, default=None)
+    trial = _Trial(walk, blocked=False)
+    best = trial.likeliest()
+    if _overall(best.scatter if best else trial.scatter) > CLEAR:
+        best = _Trial(walk, blocked=True).likeliest()
     return best.text if best else ""
 
 
@@ -68,14 +70,20 @@ def _overall(scatter: Floats) -> float:
 
 
 class _Trial:
-    def __init__(self, walk: Sightings) -> None:
+    def __init__(self, walk: Sightings, blocked: bool) -> None:
+        self._blocked = blocked
         chosen = np.sort(np.random.default_rng(0).permutation(len(walk.time))[:MOST_RANGES])
         heard, self._anchor = np.unique(walk.anchor[chosen], return_inverse=True)
         self._names, self._anchors = [walk.names[index] for index in heard], walk.anchors[heard]
         self._time, self._tag, self._range = walk.time[chosen], walk.tag[chosen], walk.range[chosen]
         self._truth, self._counts = walk.truth, np.bincount(self._anchor)
-        _, self._scatter = self._fit(lambda _: self._distances(self._tag, self._anchors), np.empty(0))
-        self._suspects = np.argsort(-self._scatter)[:SUSPECTS]
+        _, self.scatter = self._fit(lambda _: self._distances(self._tag, self._anchors), np.empty(0))
+        self._suspects = np.argsort(-self.scatter)[:SUSPECTS]
+
+    def likeliest(self) -> Mistake | None:
+        found = [each for each in (*self.frames(), self.clock(), *self.swaps(), *self.typos()) if each.plain]
+        # A mistake with more parameters can mimic a simpler one, so it has to fit better.
+        return min(found, key=lambda each: _overall(each.scatter) * 1.03**each.parameters, default=None)
 
     def frames(self) -> Iterator[Mistake]:
         middle = self._tag.mean(axis=0)
@@ -149,13 +157,22 @@ class _Trial:
 
     def _explains(self, scatter: Floats, anchors: list[int] | None = None, most: float = MOST_LEFT) -> bool:
         chosen = anchors or slice(None)
-        return _overall(scatter[chosen]) < most * _overall(self._scatter[chosen])
+        return _overall(scatter[chosen]) < most * _overall(self.scatter[chosen])
 
     def _distances(self, tag: Floats, anchors: Floats) -> Floats:
         return np.linalg.norm(tag - anchors[self._anchor], axis=1)
 
     def _centred(self, values: Floats) -> Floats:
         return values - (np.bincount(self._anchor, values) / self._counts)[self._anchor]
+
+    def _loss(self, left: Floats) -> tuple[Floats, Floats]:
+        """Of each residual; and its slope over the residual, which is the weight."""
+        size = np.hypot(left, LEAST_SCATTER)
+        if not self._blocked:
+            return size, 1 / size
+        long = BLOCKED_COST * BLOCKED_SIZE * np.log1p(size / BLOCKED_SIZE)
+        slope = BLOCKED_COST / (1 + size / BLOCKED_SIZE)
+        return np.where(left > 0, long, size), np.where(left > 0, slope, 1.0) / size
 
     def _fit(self, distances: Distances, start: Floats) -> tuple[Floats, Floats]:
         """Gauss-Newton on the absolute errors, by reweighting. Returns the parameters and the scatters."""
@@ -171,20 +188,20 @@ class _Trial:
             return modelled, radios, self._range - modelled - radios @ values[count:]
 
         def cost(values: Floats, usual: float) -> float:
-            return share @ np.hypot(residuals(values)[2], LEAST_SCATTER) / usual + values @ prior @ values / 2
+            return share @ self._loss(residuals(values)[2])[0] / usual + values @ prior @ values / 2
 
         for _ in range(12):
             modelled, radios, left = residuals(values)
             slopes = [(distances(values[:count] + 1e-3 * axis) - modelled) / 1e-3 for axis in np.eye(count)]
-            jacobian, size = np.column_stack([*slopes, radios]), np.hypot(left, LEAST_SCATTER)
-            weighted = jacobian.T * share / (size.mean() * size)
+            jacobian, (size, weight) = np.column_stack([*slopes, radios]), self._loss(left)
+            weighted = jacobian.T * share * weight / size.mean()
             normal, gradient = weighted @ jacobian + prior, weighted @ left - prior @ values
             # Level with the anchors, ranges hardly change with height, and a whole step overshoots.
             dampings = (np.diag(damping * (np.arange(len(values)) < count)) for damping in (0, 10, 1e3))
             tries = [values + np.linalg.solve(normal + damping, gradient) for damping in dampings]
             values = min(values, *tries, key=partial(cost, usual=size.mean()))
-        # A parked tag's ranges do not scatter whatever is wrong, so offsets past any radio's count too.
-        excess = np.maximum(np.abs(values[count + 2 :]) - 2 * OFFSET_SIGMA, 0.0)
+        # A parked tag's ranges do not scatter whatever is wrong, so offsets below any radio's count too.
+        excess = np.maximum(-values[count + 2 :] - 2 * OFFSET_SIGMA, 0.0)
         return values[:count], np.bincount(self._anchor, np.minimum(size, 2.0)) / self._counts + excess
 
 

@@ -3,6 +3,7 @@
 The network maps `features`, `spot` and `tag` to `error`: the bias beyond the offsets, and the variance of
 what then remains. A spot is an anchor at one position, counted through the metadata's anchors and their
 positions in order. One past the last spot or tag stands for a device that the model does not know.
+The metadata's `building`, if any, is described in building.py.
 """
 
 import math
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from twaa_uwb_localization.correction.building import Building, SiteBuilding, building_of
 from twaa_uwb_localization.correction.features import COLUMNS
 from twaa_uwb_localization.learning.graph import Graph, Network
 from twaa_uwb_localization.records import CorrectionLevel, Floats
@@ -81,6 +83,10 @@ def offsets_network(offsets: Offsets, places: Places) -> Network:
     return finish_graph(graph, error, "offsets", offsets, places)
 
 
+def with_building(network: Network, building: Building) -> Network:
+    return network.with_metadata(building=building.as_text())
+
+
 class SiteModel:
     """A model matched to one body in one site, whose anchors may have been moved, added or renamed."""
 
@@ -122,7 +128,14 @@ class SiteModel:
         # Multipath belongs to places, so the solver has to learn its size anew, as it does with no model.
         self.unsized = self.moved & ~stranger
 
-        self.notices = []
+        self.notices, self.building = [], None
+        if building := building_of(network):
+            in_place = (self.spot_index < len(spots)) & ~self.moved
+            self.building = SiteBuilding(building, site, self.spot_index, in_place)
+            # Blocked paths lengthen such an anchor's ranges, and the solver needs room to learn by how much.
+            self.levels[:, ~in_place], self.unsized[:, ~in_place] = CorrectionLevel.UNCORRECTED, True
+            if self.building.other_map:
+                self.notices.append("the map differs from the calibration's: dropping the walls' own delays")
         unknown = [name for name in site.anchors if name not in anchors] + [
             name for name in own_tags if name not in tags
         ]

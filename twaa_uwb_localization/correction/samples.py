@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
@@ -24,7 +25,7 @@ from twaa_uwb_localization.transforms import has_orientation, poses_at, rotate
 
 MOST_SAMPLES = 6000
 STEP, TURN, PAUSE = 0.1, 0.1, 1.0  # m, rad, s: each makes a new sample of every link
-ABSURD = 5.0  # m of error
+ABSURD, LONGEST = 5.0, 50.0  # m of error: in clear sight, and of a path round a building
 LEAST_RANGES = 20
 
 
@@ -50,11 +51,12 @@ class Samples:
 class Walks:
     """The samples of each body that has a truth, and the devices that they come from."""
 
-    def __init__(self, runs: Sequence[Run]) -> None:
+    def __init__(self, runs: Sequence[Run], longest: float = ABSURD, most: int = MOST_SAMPLES) -> None:
         for run in runs:
             check_ids(run)
         self._walks = [(run, body) for run in runs for body in run.truth]
         table = pd.concat([self._errors(walk) for walk in range(len(self._walks))], ignore_index=True)
+        table = table[table["error"] < longest]
         if len(table) < LEAST_RANGES:
             raise InputError(
                 f"only {len(table)} ranges have a reference pose at their stamp and lie within {ABSURD:g} m "
@@ -62,7 +64,7 @@ class Walks:
             )
         self.places: Places = {}
         self.tags: list[str] = []
-        table = _thinned(table)
+        table = _thinned(table, most)
         self._stamps, self._site_anchor = table["time"].to_numpy(), table["anchor"].to_numpy()
         features = [self._true_features(walk, part["row"].to_numpy()) for walk, part in table.groupby("walk")]
         walk, row, error = (table[name].to_numpy() for name in ("walk", "row", "error"))
@@ -71,6 +73,14 @@ class Walks:
     @property
     def anchor_of_spot(self) -> Ints:
         return np.repeat(np.arange(len(self.places)), [len(spots) for spots in self.places.values()])
+
+    def fewer(self, error: Floats) -> tuple["Walks", Ints]:
+        """As many samples as a pattern needs, with these errors; and which they are."""
+        chosen = np.sort(np.random.default_rng(0).permutation(len(error))[:MOST_SAMPLES])
+        walks = copy(self)
+        walks.samples = replace(self.samples, error=error)[chosen]
+        walks._stamps, walks._site_anchor = self._stamps[chosen], self._site_anchor[chosen]
+        return walks, chosen
 
     def sightings(self) -> Iterator[tuple[str, Sightings]]:
         """Each walk's samples in the terms of its own site, and a name for the walk if there are several."""
@@ -138,7 +148,7 @@ class Walks:
             parts.append(np.column_stack([error, along, rows["time"], rows["anchor"], rows["tag"]]))
         table = pd.DataFrame(np.concatenate(parts), columns=["error", "progress", "time", "anchor", "tag"])
         table = table.astype({"anchor": int, "tag": int}).assign(walk=walk, row=table.index)
-        return table[table["error"].abs() < ABSURD]
+        return table[table["error"] > -ABSURD]
 
     def _true_features(self, walk: int, wanted: Ints) -> Features:
         chunks = _chunks(Feed(*self._walks[walk]), wanted)
@@ -164,13 +174,13 @@ class Walks:
         return features
 
 
-def _thinned(table: pd.DataFrame) -> pd.DataFrame:
+def _thinned(table: pd.DataFrame, most: int) -> pd.DataFrame:
     table = table.sort_values("error", kind="stable")
     while True:
         groups = table.groupby(["walk", "tag", "anchor", np.floor(table["progress"])], sort=False)["error"]
-        if groups.ngroups <= MOST_SAMPLES or table["progress"].max() < 1:
+        if groups.ngroups <= most or table["progress"].max() < 1:
             break
-        table["progress"] *= 0.95 * MOST_SAMPLES / groups.ngroups
+        table["progress"] *= 0.95 * most / groups.ngroups
     # Between two middle ranges, alternate: always taking the lower would bias the offsets.
     middle = (groups.transform("size") - groups.ngroup() % 2) // 2
     return table[groups.cumcount() == middle].sort_values(["walk", "row"])

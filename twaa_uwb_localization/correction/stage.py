@@ -26,11 +26,11 @@ class RangingStage:
         self.model = SiteModel(network, site, body) if network and settings.correction == "model" else None
         self.notices = self.model.notices if self.model else []
         self._any_unsized = bool(self.model and self.model.unsized.any())
-        self._layout = Layout.of(site, body)
+        self._layout, self._none_moved = Layout.of(site, body), np.zeros(len(site.anchors), bool)
 
     @property
     def needs_pose(self) -> bool:
-        return self.model is not None and self.model.method != "offsets"
+        return self.model is not None and (self.model.method != "offsets" or bool(self.model.building))
 
     def correct(self, rows: Records, fixes: Records) -> None:
         """Set `correction`, `variance` and `level`, from one FIX or from one for each row.
@@ -46,12 +46,14 @@ class RangingStage:
         spot, tag = _apply_offsets(
             rows, model.offsets, model.trend, model.variance, model.levels, model.spot_index, model.tag_index
         )
-        if self.needs_pose:
+        if model.method != "offsets":
             features = self.features(rows, fixes)
             for start in range(0, len(rows), BATCH):
                 part = slice(start, start + BATCH)
                 (error,) = model.network.run(features=features[part], spot=spot[part], tag=tag[part])
                 _apply_error(rows[part], features[part], error, model.added_variance)
+        if model.building:
+            model.building.correct(rows, describe(rows, fixes, *self._layout, self._none_moved))
         if self._any_unsized:
             rows["variance"][model.unsized[rows["tag"], rows["anchor"]]] = 0.0
 

@@ -9,7 +9,7 @@ from twaa_uwb_localization.correction.offsets import beyond_offsets
 from twaa_uwb_localization.correction.samples import Samples
 from twaa_uwb_localization.evaluation.page import COLORS, GREY, Page
 from twaa_uwb_localization.evaluation.table import Table, metres, percent
-from twaa_uwb_localization.records import Bools
+from twaa_uwb_localization.records import Bools, Floats
 
 SECTOR = 30  # degrees
 LEAST_PER_SECTOR = 10  # samples
@@ -19,7 +19,7 @@ def validation_table(calibration: Calibration) -> Table:
     """Mean absolute range errors, each sample corrected by a fit that left its stretch of time out."""
     samples, offsets = calibration.samples, calibration.offsets
     errors = {"raw": samples.error, "offsets": calibration.left_by_offsets}
-    if calibration.kind != "offsets":
+    if calibration.kind != "offsets" or calibration.wall_delays is not None:
         errors["model"] = calibration.left_by_model
 
     def cells(chosen: Bools) -> list[str]:
@@ -53,6 +53,23 @@ def trend_text(offsets: Offsets) -> str:
     )
 
 
+def walls_text(delays: Floats) -> str:
+    if not len(delays):
+        return "The paths met too little of any one wall to show its own delay."
+    low, usual, high = np.quantile(delays, [0, 0.5, 1])
+    return (
+        f"The paths crossed {len(delays)} of the map's walls. A metre of wall adds "
+        f"{low:.1f} to {high:.1f} m to a range, and {usual:.1f} m in the median."
+    )
+
+
+def building_text(calibration: Calibration) -> list[str]:
+    if (delays := calibration.wall_delays) is None:
+        return []
+    places = "Walls are in the way, so the model also holds each anchor's bias and spread by place."
+    return [places, walls_text(delays)] if len(delays) else [places]
+
+
 def advice(calibration: Calibration) -> str:
     """Which directions to walk next."""
     features = calibration.samples.features
@@ -73,6 +90,8 @@ def calibration_page(calibration: Calibration, title: str) -> Page:
     page.text("Mean absolute range error. Each fifth of the time is corrected by a fit to the other four.")
     page.table(validation_table(calibration))
     page.text(trend_text(calibration.offsets))
+    for line in building_text(calibration):
+        page.text(line)
     if calibration.term_sizes:
         page.heading("What the error depends on")
         page.tiles((name, metres(size)) for name, size in calibration.term_sizes.items() if size > 0)

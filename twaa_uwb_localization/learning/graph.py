@@ -36,6 +36,13 @@ class Network:
     def metadata(self) -> dict[str, Any]:
         return json.loads(self.session.get_modelmeta().custom_metadata_map.get(METADATA_KEY, "{}"))
 
+    def with_metadata(self, **more: Any) -> "Network":
+        import onnx  # slow to import
+
+        model = onnx.load_from_string(self.onnx)
+        onnx.helper.set_model_props(model, {METADATA_KEY: json.dumps(self.metadata | more)})
+        return Network(model.SerializeToString())
+
     def run(self, **inputs: NDArray[Any]) -> list[NDArray[Any]]:
         """Every output, in the order given to `Graph.build`."""
         return self.session.run(None, inputs)
