@@ -92,13 +92,10 @@ def test_a_scale_error_is_learned_and_held_beyond_the_data():
 @pytest.mark.parametrize(
     "chosen",
     [
-        "(?!frisbee|ghent|rtt|phone-texting)",  # the first has no truth, but only a path between cones
-        pytest.param(
-            "ghent|rtt", marks=pytest.mark.xfail(reason="blocked paths pass for a misplaced anchor")
-        ),
+        "(?!frisbee|phone-texting)",  # the first has no truth, but only a path between cones
         pytest.param("phone-texting", marks=pytest.mark.xfail(reason="a sound truth is said to be late")),
     ],
-    ids=["most", "blocked", "texting"],
+    ids=["most", "texting"],
 )
 def test_no_real_run_is_refused(recordings, chosen):
     for folder in sorted(each for each in (recordings / "uwb").iterdir() if re.match(chosen, each.name)):

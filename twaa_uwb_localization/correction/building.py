@@ -33,6 +33,8 @@ HEADROOM = 2.5  # a wall of the usual delay has this much less density in `own`,
 SAME_MAP = 0.15  # the share of its walls in which an edited map may differ
 WIDEST_DOUBT = 5.0  # m
 
+Cells = NDArray[Any]  # of float32
+
 _CONFIG = np.zeros(1, dtype_of(Config))
 _CONFIG[0] = tuple(asdict(Config())[name] for name in _CONFIG.dtype.names or ())
 
@@ -42,7 +44,7 @@ class Building:
     storeys: NDArray[np.void]  # these two are the `Walls` of the calibration's maps
     density: NDArray[np.uint8]
     own: NDArray[np.uint8]  # the density, times each wall's delay over the usual one, over HEADROOM
-    cells: NDArray[np.float32]  # by layer, angle and ring. Layer 0 is for an anchor with no data.
+    cells: Cells  # by layer, angle and ring. Layer 0 is for an anchor with no data.
     layers: Ints  # by spot and storey
     ring: float  # m: the width of one
     coarseness: float  # by which the solver multiplies this radio's sigmas, so the spreads are divided by it
@@ -62,8 +64,9 @@ class Building:
         return expected_delay(self.walls, tags, anchors) + HEADROOM * Config.wall_delay * (own - usual)
 
     def as_text(self) -> str:
-        arrays = {item.name: getattr(self, item.name) for item in fields(self)}
-        np.savez_compressed(buffer := io.BytesIO(), **arrays | {"cells": self.cells.astype(np.float16)})
+        arrays: dict[str, Any] = {item.name: getattr(self, item.name) for item in fields(self)}
+        arrays["cells"] = self.cells.astype(np.float16)
+        np.savez_compressed(buffer := io.BytesIO(), **arrays)
         return base64.b64encode(buffer.getvalue()).decode()
 
 
@@ -72,8 +75,9 @@ def building_of(network: Network) -> Building | None:
     if "building" not in network.metadata:
         return None
     arrays = dict(np.load(io.BytesIO(base64.b64decode(network.metadata["building"]))))
-    numbers = {name: float(arrays[name]) for name in ("ring", "coarseness")}
-    return Building(**arrays | numbers | {"cells": arrays["cells"].astype(np.float32)})
+    arrays |= {name: float(arrays[name]) for name in ("ring", "coarseness")}
+    arrays["cells"] = arrays["cells"].astype(np.float32)
+    return Building(**arrays)
 
 
 def is_same_map(one: Walls, other: Walls) -> bool:
@@ -98,7 +102,9 @@ class SiteBuilding:
 
     def __init__(self, building: Building, site: Site, spots: Ints, in_place: Bools) -> None:
         self._building, self._walls = building, walls_of(site)
-        self._anchors = np.array([anchor.position for anchor in site.anchors.values()], float).reshape(-1, 3)
+        self._anchors: Floats = np.array(
+            [anchor.position for anchor in site.anchors.values()], float
+        ).reshape(-1, 3)
         self._layers = np.full((len(spots), len(building.storeys)), -1)
         self._layers[in_place] = building.layers[spots[in_place]]
         self._same, self._scratch = is_same_map(building.walls, self._walls), blank_ranges(1)
@@ -109,8 +115,15 @@ class SiteBuilding:
         building = self._building
         grids = building.storeys, building.density, building.own, building.usual
         places = building.cells, self._layers, building.ring, building.coarseness
-        site = *self._walls, self._anchors, self._same, self.other_map
-        _correct(rows, features, *grids, *places, *site, self._scratch, _CONFIG)
+        site: tuple[Any, ...] = (
+            *self._walls,
+            self._anchors,
+            self._same,
+            self.other_map,
+            self._scratch,
+            _CONFIG,
+        )
+        _correct(rows, features, *grids, *places, *site)
 
 
 _cell_of = inner(cell_of)

@@ -27,7 +27,7 @@ MOST_PATHS = 60_000
 def shared_walls(runs: Sequence[Run]) -> Walls:
     """The runs' maps, or none if they differ."""
     first, *others = (walls_of(run.site) for run in runs)
-    return first if all(is_same_map(first, other) for other in others) else walls_of(Site({}))
+    return first if all(is_same_map(first, other) for other in others) else walls_of(Site({}, {}))
 
 
 def crosses_walls(walls: Walls, paths: Paths) -> bool:
@@ -83,12 +83,12 @@ class PlaceFit:
 
     def held_out(self) -> Floats:
         """What the building adds to each sample, by places fitted without its stretch of the path."""
-        return self._shared + self._places.fit(self._samples.error - self._shared - self._offsets)[2]
+        return self._shared + self._places.fit(self._samples.error - self._shared - self._offsets)[1]
 
     def finish(self, left: Floats) -> Building:
         """`left` is each sample's error after the rest of the model."""
         bare, error = self._bare, left - self._shared
-        cells, _, held_out = self._places.fit(error)
+        cells, held_out = self._places.fit(error)
         first = bare.cells.copy()
         first[..., SPREAD] = self._places.add_spreads(cells, error, error - held_out)
         cells[..., BIAS] += first[..., BIAS]

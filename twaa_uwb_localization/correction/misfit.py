@@ -28,6 +28,7 @@ LEAST_DELAY = 0.15  # s: less may be the radios' own latency, which the model le
 LEAST_TURN = math.radians(2)
 MOST_LEFT = 0.7  # of the scatter
 MOST_LEFT_OF_ANCHOR = 0.5  # of one anchor's: its own antenna has a pattern too
+PARKED = 0.5  # m
 CLEAR = 0.12  # m: a larger scatter may come from blocked paths
 BLOCKED_COST, BLOCKED_SIZE = 0.3, 0.3  # a long range costs this share of a short one, and less past this in m
 DELAYS = np.geomspace(0.1, 30, 18)  # s, tried either way
@@ -53,7 +54,8 @@ class Mistake:
     text: str
     scatter: Floats  # of each anchor's ranges, once it is mended
     parameters: int
-    plain: bool  # too large, and too good a fit, to be the radios' doing
+    large: bool  # too large, and too good a fit, to be the radios' doing
+    explains: bool
 
 
 def find_mistake(walk: Sightings) -> str:
@@ -62,6 +64,8 @@ def find_mistake(walk: Sightings) -> str:
     best = trial.likeliest()
     if _overall(best.scatter if best else trial.scatter) > CLEAR:
         best = _Trial(walk, blocked=True).likeliest()
+    elif best and np.ptp(walk.tag, axis=0).max() < PARKED and not _Trial(walk, blocked=True).likeliest():
+        return ""  # its blocked paths do not scatter, so they only look clear
     return best.text if best else ""
 
 
@@ -81,9 +85,11 @@ class _Trial:
         self._suspects = np.argsort(-self.scatter)[:SUSPECTS]
 
     def likeliest(self) -> Mistake | None:
-        found = [each for each in (*self.frames(), self.clock(), *self.swaps(), *self.typos()) if each.plain]
+        found = [each for each in (*self.frames(), self.clock(), *self.swaps(), *self.typos()) if each.large]
+        if not any(each.explains for each in found):
+            return None
         # A mistake with more parameters can mimic a simpler one, so it has to fit better.
-        return min(found, key=lambda each: _overall(each.scatter) * 1.03**each.parameters, default=None)
+        return min(found, key=lambda each: _overall(each.scatter) * 1.03**each.parameters)
 
     def frames(self) -> Iterator[Mistake]:
         middle = self._tag.mean(axis=0)
@@ -98,7 +104,7 @@ class _Trial:
         advice = "put the truth in the site's frame"
         shift, scatter = self._fit(lambda by: self._distances(placed(by), self._anchors), np.zeros(3))
         text = f"the truth fits the ranges when moved by {_vector(shift)}: {advice}"
-        yield Mistake(text, scatter, 3, math.hypot(*shift) > LEAST_MOVE and self._explains(scatter))
+        yield Mistake(text, scatter, 3, math.hypot(*shift) > LEAST_MOVE, self._explains(scatter))
         for hand, start in product((1, -1), np.arange(4) * np.pi / 2):
             found, scatter = self._fit(partial(turned, hand), np.array([0, 0, 0, start]))
             shift, yaw = found[:3], geometry.wrapped(found[3])
@@ -109,7 +115,7 @@ class _Trial:
                 f"and moved by {_vector(shift)}: {advice}"
             )
             large = moved > LEAST_MOVE and (hand < 0 or abs(yaw) > LEAST_TURN)
-            yield Mistake(text, scatter, 4 + (hand < 0), large and self._explains(scatter))
+            yield Mistake(text, scatter, 4 + (hand < 0), large, self._explains(scatter))
 
     def clock(self) -> Mistake:
         def path(delay: float) -> Floats:
@@ -129,7 +135,7 @@ class _Trial:
             f"the truth's stamps seem {abs(delay):.2f} s {'late' if delay > 0 else 'early'}: "
             "put the truth on the ranges' clock"
         )
-        return Mistake(text, scatter, 1, abs(delay) > LEAST_DELAY and self._explains(scatter))
+        return Mistake(text, scatter, 1, abs(delay) > LEAST_DELAY, self._explains(scatter))
 
     def swaps(self) -> Iterator[Mistake]:
         for pair in map(list, combinations(sorted(self._suspects), 2)):
@@ -139,7 +145,8 @@ class _Trial:
             _, scatter = self._fit(lambda _: swapped, np.empty(0))  # noqa: B023
             first, second = (self._names[index] for index in pair)
             text = f"{first} and {second} seem swapped: check their ids in the site file"
-            yield Mistake(text, scatter, 0, self._explains(scatter, pair))
+            explains = self._explains(scatter, pair)
+            yield Mistake(text, scatter, 0, explains, explains)
 
     def typos(self) -> Iterator[Mistake]:
         for index in self._suspects:
@@ -153,7 +160,7 @@ class _Trial:
                 f"{_vector(self._anchors[index])}: measure it again, or run `survey`"
             )
             large = math.hypot(*shift) > LEAST_ANCHOR_MOVE
-            yield Mistake(text, scatter, 3, large and self._explains(scatter, [index], MOST_LEFT_OF_ANCHOR))
+            yield Mistake(text, scatter, 3, large, self._explains(scatter, [index], MOST_LEFT_OF_ANCHOR))
 
     def _explains(self, scatter: Floats, anchors: list[int] | None = None, most: float = MOST_LEFT) -> bool:
         chosen = anchors or slice(None)
@@ -200,8 +207,9 @@ class _Trial:
             dampings = (np.diag(damping * (np.arange(len(values)) < count)) for damping in (0, 10, 1e3))
             tries = [values + np.linalg.solve(normal + damping, gradient) for damping in dampings]
             values = min(values, *tries, key=partial(cost, usual=size.mean()))
-        # A parked tag's ranges do not scatter whatever is wrong, so offsets below any radio's count too.
-        excess = np.maximum(-values[count + 2 :] - 2 * OFFSET_SIGMA, 0.0)
+        # A parked tag's ranges do not scatter whatever is wrong, so offsets past any radio's count too.
+        common, own = values[count + 1], values[count + 2 :]
+        excess = np.maximum((-own - max(common, 0.0) if self._blocked else np.abs(own)) - 2 * OFFSET_SIGMA, 0)
         return values[:count], np.bincount(self._anchor, np.minimum(size, 2.0)) / self._counts + excess
 
 

@@ -6,7 +6,7 @@ Coarse to fine: each level smooths what the last one left, and shrinks to nothin
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from twaa_uwb_localization.correction.building import ANGLES, BIAS, COVERAGE, SPREAD, cell_of
+from twaa_uwb_localization.correction.building import ANGLES, BIAS, COVERAGE, SPREAD, Cells, cell_of
 from twaa_uwb_localization.correction.offsets import robust_sigma
 from twaa_uwb_localization.records import Bools, Floats, Ints
 
@@ -31,21 +31,20 @@ class Places:
             for degrees, metres in LEVELS
         ]
 
-    def fit(self, error: Floats) -> tuple[Floats, Floats, Floats]:
-        """The cells of all layers but the first; then each sample's bias, as fitted and while held out."""
+    def fit(self, error: Floats) -> tuple[Cells, Floats]:
+        """The cells of all layers but the first, and each sample's bias while it was held out."""
         usual = np.maximum(self._by_ring(np.abs(error)), LEAST_SPREAD)[self._out]
         trials = {shrink: self._held_out(error, usual, shrink) for shrink in SHRINKS}
         trials[np.inf] = np.zeros(len(error))
         shrink = min(trials, key=lambda each: np.hypot((error - trials[each]) / usual, 0.3).mean())
-        cells, fitted = np.zeros((len(self._members), *self._shape, 3), np.float32), np.empty(len(error))
+        cells = np.zeros((len(self._members), *self._shape, 3), np.float32)
         for layer, own in zip(cells, self._members, strict=True):
             layer[..., BIAS] = self._bias(own, error, usual, shrink)
-            fitted[own] = layer[..., BIAS].ravel()[self._cell[own]]
             count = self._sums(own, np.ones(len(own)), 1)
             layer[..., COVERAGE] = count / (count + 1)
-        return cells, fitted, trials[shrink]
+        return cells, trials[shrink]
 
-    def add_spreads(self, cells: Floats, error: Floats, left: Floats) -> Floats:
+    def add_spreads(self, cells: Cells, error: Floats, left: Floats) -> Floats:
         """From the held-out errors that are `left`. Returns the spread by ring, for places with no data."""
         unknown, known = (np.maximum(self._by_ring(np.abs(each)), LEAST_SPREAD) for each in (error, left))
         for layer, own in zip(cells, self._members, strict=True):
@@ -66,7 +65,7 @@ class Places:
                 bias[own[out]] = self._bias(own[~out], error, usual, shrink).ravel()[self._cell[own[out]]]
         return bias
 
-    def _bias(self, own: Ints, error: Floats, usual: Floats, shrink: float) -> Floats:
+    def _bias(self, own: Ints, error: Floats, usual: Floats, shrink: float) -> Cells:
         bias = np.zeros(self._shape, np.float32)
         for level in (0, 1, 1, 2, 2):
             left = error[own] - bias.ravel()[self._cell[own]]
@@ -82,8 +81,8 @@ class Places:
     def _by_ring(self, sizes: Floats) -> Floats:
         """Their mean over all anchors. The furthest that has data holds beyond them."""
         sizes = np.minimum(sizes, 10 * robust_sigma(sizes))
-        count, total = (np.bincount(self._out, each, self._shape[1]) for each in (None, sizes))
-        count, total = count @ self._kernels[1][1], total @ self._kernels[1][1]
+        outward = self._kernels[1][1]
+        count, total = (np.bincount(self._out, each, len(outward)) @ outward for each in (None, sizes))
         seen = np.flatnonzero(count >= min(10.0, count.max()))
         return np.interp(np.arange(len(count)), seen, total[seen] / count[seen])
 

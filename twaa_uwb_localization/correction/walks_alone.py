@@ -1,33 +1,58 @@
 """Calibrating with no truth: the offsets, and with a map its walls' delays, from our own smoothed tracks."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from twaa_uwb_localization.building.walls import Walls
 from twaa_uwb_localization.correction.building_fit import MOST_PATHS, crosses_walls, of_walls, shared_walls
 from twaa_uwb_localization.correction.features import DISTANCE, PLACE, PLACE_DOUBT, UNKNOWN, Layout, describe
-from twaa_uwb_localization.correction.model import Offsets, offsets_network, with_building
+from twaa_uwb_localization.correction.model import Offsets, Places, offsets_network, with_building
+from twaa_uwb_localization.correction.offsets import track_offsets
 from twaa_uwb_localization.correction.replay import Replay
 from twaa_uwb_localization.correction.samples import LONGEST
 from twaa_uwb_localization.correction.wall_delays import Paths, Pieces, fit_walls
 from twaa_uwb_localization.estimation.rows import blank_fixes
 from twaa_uwb_localization.learning.graph import Network
-from twaa_uwb_localization.records import FixStatus, Floats
+from twaa_uwb_localization.records import FixStatus, Floats, Run
 
 MOMENT = 0.3  # s: ranges within this share one error of the track
 
 
-def learn_walls(
-    replays: Sequence[Replay], progress: Callable[[], object]
-) -> tuple[Network, Offsets, Floats] | None:
-    """From walks with no truth: a model, its offsets and the walls' delays. None if they met no walls."""
-    walls = shared_walls([replay.run for replay in replays])
-    tables = []
-    for walk, replay in enumerate(replays):
-        tables.append(_tracked(replay).assign(walk=walk))
-        progress()
-    table = pd.concat(tables).sort_values("error", kind="stable")
+class Learned(NamedTuple):
+    network: Network
+    offsets: Offsets
+    sigmas: dict[str, float]  # of the anchors' offsets, where the tracker gives them
+    wall_delays: Floats | None
+
+
+def calibrate_walks(runs: Sequence[Run], progress: Callable[[], object] = lambda: None) -> Learned:
+    """`progress` is called for each run's each body, and at the end."""
+    walls, coarseness = shared_walls(runs), []
+    tables: list[pd.DataFrame] = []
+    for run in runs:
+        for body in run.site.bodies:
+            replay = Replay(run, body)
+            replay.check_ranges()
+            replay.check_ids()
+            if (walls.density.any() or len(walls.storeys) > 1) and len(replay.feed):
+                tables.append(_tracked(replay).assign(walk=len(tables)))
+                coarseness.append(replay.coarseness)
+            progress()
+    places = {name: [anchor.position] for run in runs for name, anchor in run.site.anchors.items()}
+    learned = _of_walls(walls, pd.concat(tables), places, float(np.median(coarseness))) if tables else None
+    if learned is None:
+        offsets, sigmas = track_offsets(runs)
+        learned = Learned(offsets_network(offsets, places), offsets, sigmas, None)
+    progress()
+    return learned
+
+
+def _of_walls(walls: Walls, table: pd.DataFrame, places: Places, coarseness: float) -> Learned | None:
+    """None if the paths met no walls."""
+    table = table.sort_values("error", kind="stable")
     groups = table.groupby(["walk", "moment", "anchor", "tag"])["error"]
     table = table[groups.cumcount() == (groups.transform("size") - groups.ngroup() % 2) // 2]
     table = table[table["moment"] % (len(table) // MOST_PATHS + 1) == 0]
