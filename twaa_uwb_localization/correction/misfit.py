@@ -60,13 +60,20 @@ class Mistake:
 
 def find_mistake(walk: Sightings) -> str:
     """What is wrong, in words for the user; empty if nothing shows."""
+    if np.ptp(walk.tag, axis=0).max() < PARKED and not _reads_short(walk):
+        return ""  # its blocked paths do not scatter, so any of them would pass for a mistake
     trial = _Trial(walk, blocked=False)
     best = trial.likeliest()
     if _overall(best.scatter if best else trial.scatter) > CLEAR:
         best = _Trial(walk, blocked=True).likeliest()
-    elif best and np.ptp(walk.tag, axis=0).max() < PARKED and not _Trial(walk, blocked=True).likeliest():
-        return ""  # its blocked paths do not scatter, so they only look clear
     return best.text if best else ""
+
+
+def _reads_short(walk: Sightings) -> bool:
+    """Whether some anchor does, by more than a radio's delay explains."""
+    error = walk.range - np.linalg.norm(walk.tag - walk.anchors[walk.anchor], axis=1)
+    offsets = [np.median(error[walk.anchor == anchor]) for anchor in np.unique(walk.anchor)]
+    return bool(min(offsets) < min(float(np.median(offsets)), 0.0) - 2 * OFFSET_SIGMA)
 
 
 def _overall(scatter: Floats) -> float:
