@@ -76,4 +76,4 @@ def test_real_phones_in_pockets_in_hands_and_on_a_runner(recordings, caplog):
         turn, inside, known = wearers.heading_figures(run)
         assert turn < np.radians(15) and inside > 0.6 and known > 0.95, name
         located(run)
-    assert "set aside" not in caplog.text
+    assert "set aside" not in caplog.text and "on average" not in caplog.text

@@ -79,7 +79,7 @@ def _imu_fault(memory: Record, bank: Record) -> str:
     sensors, config, mean = memory["sensors"], memory["config"], leader_of(memory, state.INERTIAL)["state"]
     if abs((force := sensors["mean_magnitude"]) - 1) < 0.3:
         return "the IMU seems to give its acceleration in g, not m/s²"
-    if abs(force / config["gravity"] - 1) > 0.5:
+    if abs(force / config["gravity"] - 1) > 0.5 and not bank["trusted"]:  # a runner's reads more too
         return f"the IMU reads {force:.1f} m/s² on average, where gravity alone gives 9.8"
     if sensors["fastest_turn"] > SPINNING and (bank["failures"] or not bank["trusted"]):
         return "the IMU seems to give its rates in degrees, not radians"
@@ -90,7 +90,7 @@ def _imu_fault(memory: Record, bank: Record) -> str:
     if (bias := np.linalg.norm(mean[state.GYRO_BIAS :][:3])) > DRIFTING:
         return f"the IMU's gyro is biased by about {bias:.2f} rad/s"
     if (bias := np.linalg.norm(mean[state.ACCELEROMETER_BIAS :][:3])) > BIASED:
-        return f"the IMU's accelerometer is biased by about {bias:.1f} m/s²"
+        return f"the IMU's accelerometer is biased by about {bias:.1f} m/s², or clips at its full scale"
     return _lateness(memory, "IMU", state.INERTIAL)
 
 
