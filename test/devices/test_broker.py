@@ -6,7 +6,7 @@ import pytest
 from network_support import wait_for
 
 from twaa_uwb_localization.errors import InputError
-from twaa_uwb_localization.network.address import Address, parse_address
+from twaa_uwb_localization.network.address import Address, is_address, parse_address
 from twaa_uwb_localization.network.broker import Broker
 
 SCHEMES = ("tcpin", "mqtt", "mqtts")
@@ -36,6 +36,9 @@ def test_addresses(text, address):
         ("mqtt://a..b", "no valid host"),
         ("mqtt://me:secret@localhost", "TWAA_MQTT_PASSWORD"),
         ("mqtt://me:secret/#@@localhost:1/a", "TWAA_MQTT_PASSWORD"),
+        ("me:secret@localhost:1883", "TWAA_MQTT_PASSWORD"),
+        ("me:1/secret@localhost", "must begin with"),
+        ("mqtt:me@localhost", "must look like"),
         ("mqt://me@home:secret@localhost", "TWAA_MQTT_PASSWORD"),
     ],
 )
@@ -43,6 +46,11 @@ def test_a_bad_address_is_explained_without_its_password(text, words):
     with pytest.raises(InputError, match=words) as error:
         parse_address(text, SCHEMES)
     assert "secret" not in str(error.value)
+
+
+def test_a_mistyped_address_is_not_taken_for_a_serial_port():
+    assert all(map(is_address, ["udpin:127.0.0.1:5005", "localhost:5005", "localhost:1883/tags"]))
+    assert not any(map(is_address, ["COM3", "COM3:", "/dev/serial/by-path/pci-0000:00:14.0-usb-0:1:1", "-"]))
 
 
 def outcome(url):
@@ -57,7 +65,7 @@ def test_a_password_comes_from_the_environment_or_a_file(mosquitto, monkeypatch,
     url = mosquitto.start(login=("me", "sécret")).url.replace("//", "//me@")
     monkeypatch.setenv("TWAA_MQTT_PASSWORD", "wrong")
     assert "refuses us: not authorized" in (notice := outcome(url))
-    assert "wrong" not in notice
+    assert "wrong" not in notice and "check the user's name and the password" in notice
     (tmp_path / "password").write_text("sécret\r\n", "utf-8-sig")
     monkeypatch.setenv("TWAA_MQTT_PASSWORD_FILE_ME", str(tmp_path / "password"))
     assert outcome(url) == "connected"

@@ -121,5 +121,6 @@ def test_home_assistant_is_told_of_topics_that_exist(mosquitto):
 
 def test_an_input_that_would_read_our_own_fixes_is_refused():
     assert _broker("mqtt://127.0.0.1", ["mqtt://127.0.0.1/tags/#"]).topic == "twaa"
+    assert _broker("mqtt://127.0.0.1", ["mqtt://127.0.0.1"]).topic == "twaa"  # pans has a topic of its own
     with pytest.raises(InputError, match="would read what --mqtt publishes"):
         _broker("mqtt://127.0.0.1", ["mqtt://127.0.0.1/#"])

@@ -87,7 +87,7 @@ def _check(settings: OutputSettings, site: Site, ports: list[str]) -> None:
         if text and len(bodies) > 1 and not settings.body:
             raise InputError(f"--{flag} serves one body: give --body, with one of {listed(bodies)}")
         if text and not is_address(text):
-            if ":" in text and not Path(text).is_absolute():  # pymavlink's way to write an address
+            if ":" in text and not Path(text).is_absolute():
                 raise InputError(f"--{flag} takes udpout://HOST:PORT, tcpin://HOST:PORT or a serial port")
             if (path := Path(text).resolve()) in taken:
                 raise InputError(f"--{flag} needs a serial port of its own: {text} is given twice")
@@ -128,6 +128,6 @@ def _broker(text: str, ports: list[str]) -> Address:
         if port.lower().startswith(("mqtt://", "mqtts://")):
             source = parse_address(port, list(BROKER_PORTS))
             same = (source.host, source.port) == (address.host, address.port)
-            if same and topic_matches_sub(source.topic or "#", f"{address.topic}/body/fix"):
+            if same and source.topic and topic_matches_sub(source.topic, f"{address.topic}/body/fix"):
                 raise InputError(f"--port {source} would read what --mqtt publishes: narrow its topic")
     return address

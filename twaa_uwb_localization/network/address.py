@@ -15,7 +15,8 @@ _ADDRESS = re.compile(
     r"(?P<scheme>\w+)://(?:(?P<user>[^/:]+)@)?(?P<host>\[[\w:.%]+\]|[\w.-]*)(?::(?P<port>[0-9]{1,5}))?"
     r"(?:/(?P<topic>.*))?"
 )
-_WITH_PASSWORD = re.compile(r"^(\w+:/*[^/:\[]*:)(?![0-9]+/|/).*@", re.DOTALL)
+_WITH_PASSWORD = re.compile(r"(?:\w+:/*|(?!mqtts?:))[^/:\[]*:(?![0-9]+/|/).*@", re.DOTALL)
+_HOST_AND_PORT = re.compile(r"[^/\\]+:[0-9]+(?:/.*)?")
 
 
 class Address(NamedTuple):
@@ -38,13 +39,14 @@ def endpoint(host: str, port: int) -> str:
 
 def is_address(text: str) -> bool:
     """As opposed to the path of a serial port."""
-    return "://" in text or text.lower().startswith(("mqtt:", "mqtts:"))
+    is_mistyped = text.lower().startswith(("mqtt:", "mqtts:")) or _HOST_AND_PORT.fullmatch(text)
+    return "://" in text or bool(is_mistyped)
 
 
 def parse_address(text: str, schemes: Sequence[str]) -> Address:
     """`schemes` are those that make sense where the text was given."""
     refuse_password(text)
-    parts, shown = _ADDRESS.fullmatch(text.strip()), re.sub("//.*@", "//", text, flags=re.DOTALL)
+    parts, shown = _ADDRESS.fullmatch(text.strip()), re.sub(r"^(\w+:/+)?.*@", r"\1", text, flags=re.DOTALL)
     scheme = text.strip().partition(":")[0].lower()
     if scheme not in schemes:
         raise InputError(f"{shown} must begin with {' or '.join(f'{each}://' for each in schemes)}")

@@ -56,7 +56,11 @@ class Broker:
 
     def _answered(self, client: Client, data: Any, flags: Any, reason: Any, properties: Any) -> None:
         if reason.is_failure:
-            advice = f"write USER@HOST in the address, and set {PASSWORD} or {PASSWORD_FILE}"
+            advice = f"set {PASSWORD} or {PASSWORD_FILE}"
+            if not client.username:
+                advice = f"write USER@HOST in the address, and {advice}"
+            elif client.password:
+                advice = "check the user's name and the password"
             is_login = reason in ("Not authorized", "Bad user name or password")
             self._fail(f"{self.address} refuses us: {str(reason).lower()}" + f"; {advice}" * is_login)
             return
