@@ -149,11 +149,23 @@ def test_a_record_past_a_limit_is_dropped(message, words):
         (b'{"range": 1}', "names an anchor"),
         (b'{"anchor": "A0", "range": "far"}', "'far', not a number"),
         (b'{"anchors": ["A0"], "ranges": [1, 2]}', "do not pair up"),
+        (b'{"ranges": {"A0": nan, "A1": 2}}', "not valid JSON at 'nan,"),
     ],
 )
 def test_what_cannot_be_read_is_explained(message, words):
     reports, parser = decode(message)
     assert not reports and words in parser.notice
+
+
+def test_tags_are_not_merged_for_a_misspelt_path():
+    reports, parser = decode(GOOD, fields="tag=tga")
+    assert not reports and "but not tag=tga" in parser.notice
+
+
+def test_a_path_that_no_message_has_is_named_once(caplog):
+    assert decode(GOOD * 50, fields="tag=tag,range=ranges.range,time=none")[0] and not caplog.text
+    assert decode(GOOD * 50, fields="tag=tag,valid=sucess")[0] == [ROUND] * 50
+    assert caplog.messages == ["none of the first 20 messages has valid=sucess: check --fields"]
 
 
 @pytest.mark.parametrize("fields", ["rnage=r", "range=r (furlongs)"])

@@ -54,6 +54,8 @@ class JsonProtocol(Protocol):
             except json.JSONDecodeError as error:
                 if error.pos < len(whole) and not error.msg.startswith("Unterminated"):
                     self._skip()
+                    if '":' in whole[start : error.pos]:  # not noise, as from a wrong baud rate
+                        self.notice = f"it is not valid JSON at {whole[error.pos : error.pos + 20]!a}"
                 elif len(text) - start > LONGEST:
                     self._skip(_TOO_LONG)
                 else:

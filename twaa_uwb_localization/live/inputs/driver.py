@@ -211,7 +211,7 @@ class Driver:
 
     def _refuse(self, peer: Peer, what: str) -> None:
         self.counts["refused"] += 1
-        source = (peer.topic or peer.name)[: 2 * LONGEST_ID]
+        source = (peer.topic or peer.name if self.port.is_shared else self.port.path)[: 2 * LONGEST_ID]
         self._say(what, f"from {source}, dropping {what}", source)
 
     def _say(self, kind: str, notice: str, source: str = "") -> None:
@@ -225,8 +225,9 @@ def _parser_maker(settings: DriverSettings, site: Site) -> Callable[[str], Proto
     """It takes the topic, if there is one."""
     device = settings.device
     if device in ("json", "pans"):
-        fields = parse_fields(Pans.fields if device == "pans" else "") | parse_fields(settings.fields)
-        layout = JsonLayout(Layout(fields, settings.time_unit, settings.range_unit), site)
+        preset, own = parse_fields(Pans.fields if device == "pans" else ""), parse_fields(settings.fields)
+        given = Layout(preset | own, settings.time_unit, settings.range_unit)
+        layout = JsonLayout(given, site, optional=preset.keys() - own.keys())
         return partial(Pans if device == "pans" else Json, layout)
     if settings.fields or settings.time_unit or settings.range_unit:
         raise InputError(f"fields and units are for the device json: the format of {device} is known")

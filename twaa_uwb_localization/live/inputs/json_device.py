@@ -57,6 +57,8 @@ class Json(JsonProtocol):
                 others[Report(tag, (), imu=imu, sent=_stamp(row, shape.times[2]))] = None
         reports = [*others, *(Report(tag, tuple(own), sent=sent) for (tag, sent), own in ranges.items())]
         self.records += 1
+        if reports:
+            self._layout.count_message()
         self.notice = "" if reports else NO_ANCHORS if is_known else _unknown(list(row))
         return sorted(reports, key=lambda report: report.sent or (0.0,))
 

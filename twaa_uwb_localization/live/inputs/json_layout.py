@@ -1,7 +1,8 @@
 """Which keys of someone's JSON hold what. They are found as a file's columns are."""
 
+import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -24,6 +25,9 @@ UNITS = {
 }
 _LISTS = {"range": ("ranges", "distances", "dists"), "anchor": ("anchors", "anchor_ids", "ids")}
 MOST_SHAPES = 512  # remembered
+PATIENCE = 20  # messages, after which a path that none had is probably misspelt
+
+log = logging.getLogger(__name__)
 
 
 class Key(NamedTuple):
@@ -55,7 +59,7 @@ def _stands_alone(link: Link) -> bool:
 
 
 class JsonLayout:
-    def __init__(self, layout: Layout, site: Site) -> None:
+    def __init__(self, layout: Layout, site: Site, optional: Collection[str] = ()) -> None:
         # As for a bag, a path may mark a list: links[].range.
         fields = {name: re.sub(r"\[[*:]?\]", "", path) for name, path in layout.fields.items()}
         self._by_anchor = [name for name in fields if name not in UNITS]
@@ -67,8 +71,17 @@ class JsonLayout:
         self._places = Places(site, fields.get("range", "ranges"))
         self.shape = lru_cache(MOST_SHAPES)(self._shape)
         self.keys_searched = 0
+        self._unseen = {name for name in UNITS if fields.get(name, NONE) != NONE} - {*optional}
+        self._messages = 0
         self._own_links: dict[str, Link] = {}  # the keys that are known to be one anchor's range
         self._frames: dict[tuple[str, ...], Shape] = {}  # by the keys around those
+
+    def count_message(self) -> None:
+        """One that gave a measurement."""
+        self._messages += 1
+        if self._messages == PATIENCE and self._unseen:
+            paths = listed([f"{name}={self.fields[name]}" for name in sorted(self._unseen)])
+            log.warning("none of the first %d messages has %s: check --fields", PATIENCE, paths)
 
     def _shape(self, keys: tuple[str, ...]) -> Shape:
         """A search is slow, and where anchors are keys, each set that is heard would need another."""
@@ -100,6 +113,8 @@ class JsonLayout:
         if not (links or position or imu):
             return Shape(None, None, [], None, [], [], [])
         tag = self._key(header, "tag")
+        if not tag and "tag" in named:  # or all of a gateway's tags would be solved as one
+            raise InputError(f"its JSON has {listed(list(keys))}, but not tag={self.fields['tag']}")
         if not tag and "tag" not in self.fields:
             free = [Key(key) for key in keys if key.lower() in ("body", "id")]
             tag = next((key for key in free if key not in [link.anchor for link in links]), None)
@@ -161,6 +176,7 @@ class JsonLayout:
         return {member: self._scaled(name, key, unit) for member, key in members.items()}
 
     def _scaled(self, name: str, key: str, unit: str) -> Key:
+        self._unseen.discard(name)
         if not (ours := UNITS.get(name, "m")):
             return Key(key)
         if name == "time" and not (unit or self._layout.time_unit):
