@@ -30,7 +30,7 @@ from twaa_uwb_localization.site import Site
 ANGLES = 240
 BIAS, SPREAD, COVERAGE = range(3)  # of a cell. Coverage is 1 on the walked path, and 0 far from it.
 HEADROOM = 2.5  # a wall of the usual delay has this much less density in `own`, so that a slower one fits
-SAME_MAP = 0.15  # the share of its walls in which an edited map may differ
+PROBES, SAME_MAP = 1000, 0.3  # paths, and the share of their walls in which two maps of a building differ
 WIDEST_DOUBT = 5.0  # m
 
 Cells = NDArray[Any]  # of float32
@@ -80,10 +80,21 @@ def building_of(network: Network) -> Building | None:
     return Building(**arrays)
 
 
-def is_same_map(one: Walls, other: Walls) -> bool:
-    if not np.array_equal(one.storeys, other.storeys):
+def is_same_map(one: Walls, other: Walls, anchors: Floats) -> bool:
+    """Whether short paths among the anchors meet the same walls, as they do after a new scan or an edit."""
+    if not np.array_equal(one.storeys["level"], other.storeys["level"]):
         return False
-    return bool(np.abs(one.density.astype(np.int16) - other.density).sum() <= SAME_MAP * one.density.sum())
+    if not len(anchors) or not (one.density.any() and other.density.any()):
+        return bool(one.density.any() == other.density.any())
+    random, level = np.random.default_rng(0), np.array([1.0, 1.0, 0.0])
+    starts = anchors[random.integers(len(anchors), size=PROBES)] + random.normal(0, 4, (PROBES, 3)) * level
+    ends = starts + random.normal(0, 2, (PROBES, 3)) * level
+    first, second = (walls.between(starts, ends)[0] for walls in (one, other))
+    return bool(np.abs(first - second).sum() <= SAME_MAP * (first + second).sum() / 2)
+
+
+def anchors_of(site: Site) -> Floats:
+    return np.array([anchor.position for anchor in site.anchors.values()], float).reshape(-1, 3)
 
 
 def cell_of(x: Any, y: Any, ring: float, rings: int) -> tuple[Any, Any]:
@@ -98,17 +109,16 @@ def expected_delay(walls: Walls, tags: Floats, anchors: Floats) -> Floats:
 
 
 class SiteBuilding:
-    """A building matched to a site, whose map may be another, and whose anchors may have moved."""
+    """A building matched to a site, whose map and anchors may have changed."""
 
     def __init__(self, building: Building, site: Site, spots: Ints, in_place: Bools) -> None:
-        self._building, self._walls = building, walls_of(site)
-        self._anchors: Floats = np.array(
-            [anchor.position for anchor in site.anchors.values()], float
-        ).reshape(-1, 3)
+        self._building, self._walls, self._anchors = building, walls_of(site), anchors_of(site)
+        self._same, self._scratch = is_same_map(building.walls, self._walls, self._anchors), blank_ranges(1)
+        self._other_map = not self._same and bool(self._walls.density.any())
+        self.is_another = self._other_map and bool(building.density.any())
+        self.in_place = in_place & (not self.is_another)
         self._layers = np.full((len(spots), len(building.storeys)), -1)
-        self._layers[in_place] = building.layers[spots[in_place]]
-        self._same, self._scratch = is_same_map(building.walls, self._walls), blank_ranges(1)
-        self.other_map = not self._same and bool(self._walls.density.any())
+        self._layers[self.in_place] = building.layers[spots[self.in_place]]
 
     def correct(self, rows: Records, features: Features) -> None:
         """`features` place each tag, whether its anchor has moved or not."""
@@ -119,7 +129,7 @@ class SiteBuilding:
             *self._walls,
             self._anchors,
             self._same,
-            self.other_map,
+            self._other_map,
             self._scratch,
             _CONFIG,
         )

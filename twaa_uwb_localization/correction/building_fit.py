@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from twaa_uwb_localization.building.walls import Walls, walls_of
-from twaa_uwb_localization.correction.building import ANGLES, BIAS, SPREAD, Building, is_same_map
+from twaa_uwb_localization.correction.building import ANGLES, BIAS, SPREAD, Building, anchors_of, is_same_map
 from twaa_uwb_localization.correction.features import PLACE
 from twaa_uwb_localization.correction.offsets import lasting_share, robust_sigma
 from twaa_uwb_localization.correction.places import LEAST_SPREAD, Places
@@ -27,7 +27,8 @@ MOST_PATHS = 60_000
 def shared_walls(runs: Sequence[Run]) -> Walls:
     """The runs' maps, or none if they differ."""
     first, *others = (walls_of(run.site) for run in runs)
-    return first if all(is_same_map(first, other) for other in others) else walls_of(Site({}, {}))
+    same = all(is_same_map(first, other, anchors_of(runs[0].site)) for other in others)
+    return first if same else walls_of(Site({}, {}))
 
 
 def crosses_walls(walls: Walls, paths: Paths) -> bool:

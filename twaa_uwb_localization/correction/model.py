@@ -20,6 +20,7 @@ from twaa_uwb_localization.site import Site, Vector
 
 KIND = "range"
 MOVED = 0.15  # m: an anchor further than this from where it was calibrated has been moved
+KIT_OFFSET = 0.25  # m
 STRANGER_VARIANCE = 0.05**2  # m^2, added for a device that the model does not know
 
 Places = dict[str, list[Vector]]  # each anchor's positions in the calibration runs
@@ -130,12 +131,16 @@ class SiteModel:
 
         self.notices, self.building = [], None
         if building := building_of(network):
-            in_place = (self.spot_index < len(spots)) & ~self.moved
-            self.building = SiteBuilding(building, site, self.spot_index, in_place)
+            known = self.spot_index < len(spots)
+            self.building = SiteBuilding(building, site, self.spot_index, known & ~self.moved)
+            in_place = self.building.in_place
             # Blocked paths lengthen such an anchor's ranges, and the solver needs room to learn by how much.
             self.levels[:, ~in_place], self.unsized[:, ~in_place] = CorrectionLevel.UNCORRECTED, True
-            if self.building.other_map:
-                self.notices.append("the map differs from the calibration's: dropping the walls' own delays")
+            # Its offset holds some of the old place's obstacles. Only a large common one is surely the kit's.
+            common = about["common_offset"]
+            self.offsets[:, ~in_place] = common * (abs(common) > KIT_OFFSET) + by_tag[:, None]
+            if self.building.is_another:
+                self.notices.append("the map is not that of the calibration: dropping its walls and places")
         unknown = [name for name in site.anchors if name not in anchors] + [
             name for name in own_tags if name not in tags
         ]
@@ -144,6 +149,8 @@ class SiteModel:
         if self.moved.any():
             names = ", ".join(name for name, moved in zip(site.anchors, self.moved, strict=True) if moved)
             self.notices.append(f"{names} moved since calibration: dropping what depended on place")
+        if self.building:
+            self.moved = known & ~in_place
 
 
 def _own_share(offsets: list[float], variance: float) -> float:

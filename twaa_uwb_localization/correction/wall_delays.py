@@ -17,7 +17,7 @@ from twaa_uwb_localization.records import Floats, Ints
 DIRECTIONS, RUN = 8, 11  # a cell belongs to the direction in which this many cells hold the most wall
 PIECE = 3.0  # m: a long wall may change its material
 WALL_SIGMA, PIECE_SIGMA = 0.4, 0.3  # m/m: a wall's delay from the common one, and a piece's from its wall's
-OFFSET_SIGMA, SLOPE_SIGMA = 0.1, 0.03  # m, and m per metre of distance
+OFFSET_SIGMA, SLOPE_SIGMA = 0.06, 0.03  # m, and m per metre of distance
 REPEATS = 4.0  # neighbouring paths share their errors, so this many count as one
 TRACK_SIGMA = 0.5  # m: of a position that came from the same ranges
 BATCH = 2000  # paths
