@@ -100,6 +100,23 @@ def test_a_run_and_a_text_need_no_other_file(folder):
         parse_site(SITE)
 
 
+@pytest.mark.parametrize(
+    ("level", "z", "yaw", "words"),
+    [
+        (3.4, 6, 3.14, ""),
+        (1, 6, 0, "no anchor is on floor 'ground'"),
+        (340, 6, 0, "no anchor is on floor '1'"),
+        (3.4, 2.6, 0, "no anchor is on floor '1'"),
+        (3.4, 6, 90, "yaw is in radians, and 90 is over a turn"),
+    ],
+)
+def test_a_likely_slip_gets_a_notice(folder, caplog, level, z, yaw, words):
+    (folder / "site.yaml").write_text(SITE.replace("3.4", str(level)).replace("2]}", f"2], B: [1, 0, {z}]}}"))
+    (folder / "maps/plan.yaml").write_text(MAP.replace("0.5]", f"{yaw}]"))
+    read_site(folder / "site.yaml")
+    assert len(caplog.messages) == bool(words) and words in caplog.text
+
+
 def test_a_map_that_the_site_does_not_name_is_left_alone(folder):
     (folder / "ranges.csv").write_text("time,anchor,range\n0,A,1\n1,A,1\n")
     (folder / "site.yaml").write_text("anchors: {A: [0, 0, 2]}")
@@ -116,6 +133,7 @@ def test_a_map_that_the_site_does_not_name_is_left_alone(folder):
         ("site.yaml", "plan.yaml", "plan.pgm", "bare image"),
         ("site.yaml", "3.4", "0.0", "floors '1' and 'ground' are both at level 0"),
         ("site.yaml", "level: 0", "", "floor 'ground' has no level"),
+        ("site.yaml", "{level: 0}", "0", "floor 'ground' must look like {level: "),
         ("site.yaml", "floor: 1", "floor: 2", "line 7: .* on floor '2', but the site's floors are ground, 1"),
         ("site.yaml", "[6, 9], [0, 9]", "[0, 9], [6, 9]", r"'kitchen' crosses itself at \[3, 4.5\]"),
         ("site.yaml", "[8, 1]", "[9, 0]", "'lift' has no area"),

@@ -8,7 +8,7 @@ import numpy as np
 import yaml
 
 from twaa_uwb_localization.errors import InputError
-from twaa_uwb_localization.files.site.building import BUILDING_KEYS, building_of
+from twaa_uwb_localization.files.site.building import BUILDING_KEYS, building_of, tell_doubts
 from twaa_uwb_localization.files.site.radios import as_beacon, as_body
 from twaa_uwb_localization.files.site.values import (
     MAX_COORDINATE,
@@ -68,6 +68,7 @@ def check_placed(site: Site, source: object) -> Site:
     for name, anchor in site.anchors.items():
         if math.isnan(sum(anchor.position)):
             raise InputError(f"{source}: anchor {name!r} has no position yet; find it with `twaa-uwb survey`")
+    tell_doubts(site, source)
     return site
 
 

@@ -1,6 +1,8 @@
 """A site file's maps, floors, zones and origin."""
 
+import logging
 import math
+from bisect import bisect_right
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -17,7 +19,7 @@ from twaa_uwb_localization.files.site.values import (
     keyed,
     named,
 )
-from twaa_uwb_localization.site import Floor, Map, Origin, Zone
+from twaa_uwb_localization.site import Floor, Map, Origin, Site, Zone
 
 BUILDING_KEYS = ("map", "floors", "zones", "origin")
 MAX_FLOORS = 200
@@ -26,6 +28,9 @@ MAX_CORNERS = 100_000  # of all zones together
 SAME_LEVEL = 0.01  # m
 
 _ORIGIN_LIMITS = {"latitude": 90.0, "longitude": 180.0, "altitude": 1e5, "yaw": math.inf}
+_TURN = 2 * math.pi + 0.01
+
+log = logging.getLogger(__name__)
 
 
 def building_of(keys: dict[str, yaml.Node], folder: Path | None) -> dict[str, Any]:
@@ -41,11 +46,28 @@ def building_of(keys: dict[str, yaml.Node], folder: Path | None) -> dict[str, An
     }
 
 
+def tell_doubts(site: Site, source: object) -> None:
+    """Of what may be meant, but is more often in the wrong unit or counted from the wrong place."""
+    levels = [floor.level for floor in site.storeys]
+    served = {max(bisect_right(levels, anchor.position[2]) - 1, 0) for anchor in site.anchors.values()}
+    if served and (bare := [repr(name) for place, name in enumerate(site.floors) if place not in served]):
+        log.warning(
+            "%s: no anchor is on floor %s. A level is the floor's z in metres, not its number, "
+            "and an anchor's z counts from the site's zero, not from its floor",
+            source,
+            listed(bare),
+        )
+    for plan in (floor.map for floor in site.storeys):
+        if plan and abs(yaw := plan.origin[2]) > _TURN:
+            log.warning("%s: a map's yaw is in radians, and %g is over a turn", plan.path or source, yaw)
+
+
 def _floors(node: yaml.Node | None, folder: Path | None) -> dict[str, Floor]:
-    entries = {
-        name: keyed(entry, f"floor {name!r}", ["level"], ["map"])
-        for name, entry in named(node, "floors", MAX_FLOORS).items()
-    }
+    entries = {}
+    for name, entry in named(node, "floors", MAX_FLOORS).items():
+        if isinstance(entry, yaml.ScalarNode) and entry.value:
+            raise SiteError(entry, f"floor {name!r} must look like {{level: 3.4, map: upper.yaml}}")
+        entries[name] = keyed(entry, f"floor {name!r}", ["level"], ["map"])
     levels = {
         name: as_number(keys["level"], f"level of {name!r}", MAX_COORDINATE) for name, keys in entries.items()
     }
@@ -118,6 +140,6 @@ def _origin(node: yaml.Node) -> Origin:
     origin = Origin(
         **{key: as_number(value, f"origin's {key}", _ORIGIN_LIMITS[key]) for key, value in keys.items()}
     )
-    if abs(origin.yaw) > 2 * math.pi + 0.01:
+    if abs(origin.yaw) > _TURN:
         raise SiteError(keys["yaw"], f"the origin's yaw is in radians, and {origin.yaw:g} is over a turn")
     return origin
