@@ -80,6 +80,17 @@ def test_each_connection_has_its_own_parser_and_name(port):
     assert server.tags(4)[3] == "127.0.0.1"
 
 
+def test_a_tag_that_falls_asleep_in_a_message_is_no_fault_of_the_port(port):
+    server = port("json", "tcpin")
+    peer = server.peer()
+    peer.sendall(message("T0"))
+    server.tags(1)
+    peer.sendall(message("T0")[:20])
+    wait_for(lambda: "sends no json ranges" in server.driver.fault(patience=0))
+    peer.close()
+    wait_for(lambda: not server.driver.fault(patience=0))
+
+
 def test_two_nameless_peers_are_not_mixed_into_the_only_tag(port, caplog):
     server = port("dwm1001", "tcpin", Site({}, {"cart": Body({"chest": Mount()})}))
     first, second = server.peer(), server.peer()

@@ -120,6 +120,8 @@ class Driver:
         self._links.pop(peer, None)
         self._starting.pop(peer, None)
         if has_ended:
+            if self._flowing:  # a record that the hang-up tore says nothing about the format
+                self._unexplained = b""
             return
         self.counts["connections"] += 1
         self._starting[peer] = self._link(peer, now)
