@@ -22,9 +22,15 @@ from twaa_uwb_localization.planning.settings import PlanSettings
 from twaa_uwb_localization.records import Run
 from twaa_uwb_localization.site import FREE, Beacon, Site
 
-SEEDS = range(100, 106)  # none that a constant was chosen on
+SEEDS = range(100, 108)  # none that a constant was chosen on
 HEIGHT, SECONDS = 2.5, 240.0
-CASES = ((8, 0, False), (8, 4, False), (8, 0, True), (12, 0, False))  # anchors, nearest, ceiling
+COUNT = 8
+CASES = {  # the settings, and whether the tag is worn
+    "on walls": (PlanSettings(), False),
+    "the strongest 4 ranged": (PlanSettings(nearest=4), False),
+    "a worn tag": (PlanSettings(), True),
+    "with --ceiling": (PlanSettings(ceiling=True), False),
+}
 
 
 def round_the_walls(count: int) -> dict[str, dict[str, Beacon]]:
@@ -63,36 +69,44 @@ def heard_by(run: Run, site: Site, nearest: int) -> Run:
     return replace(run, site=site, ranges=replace(ranges, **columns))
 
 
-def trial(seed: int, count: int, nearest: int, ceiling: bool) -> list[tuple[float, float, float]]:
+def trial(seed: int, settings: PlanSettings, worn: bool) -> list[tuple[float, float, float]]:
     """Tracked and predicted RMS, and the share with no fix: of the plan, and then of each even layout."""
-    true, settings = office_site(seed), PlanSettings(nearest=nearest, ceiling=ceiling)
+    true = office_site(seed)
     empty = replace(true, anchors={})
-    layouts = [plan(empty, count, HEIGHT, settings).site.anchors]
-    layouts += [clear_of_walls(anchors, true) for anchors in round_the_walls(count).values()]
+    layouts = [plan(empty, COUNT, HEIGHT, settings).site.anchors]
+    layouts += [clear_of_walls(anchors, true) for anchors in round_the_walls(COUNT).values()]
     # The simulated route and furniture depend on the anchors, so one walk carries all the layouts.
-    run = walk(replace(true, anchors={k: v for one in layouts for k, v in one.items()}), seed, SECONDS)
+    run = walk(
+        replace(true, anchors={k: v for one in layouts for k, v in one.items()}),
+        seed,
+        SECONDS,
+        body_blocking=worn,
+    )
     found = []
     for anchors in layouts:
         site = replace(true, anchors=anchors)
         predicted = plan(site, 0, HEIGHT, settings).result
         site = replace(site, map=shifted(true.map, MAP_ERROR, seed))
-        found.append((score(heard_by(run, site, nearest))[0], predicted.rms, predicted.no_fix))
+        found.append((score(heard_by(run, site, settings.nearest))[0], predicted.rms, predicted.no_fix))
     return found
 
 
-def layouts(seeds=SEEDS) -> Table:
-    rows = []
-    for count, nearest, ceiling in CASES:
-        tracked, predicted, no_fix = np.array([trial(seed, count, nearest, ceiling) for seed in seeds]).T
-        gains, misses = tracked[1:].min(axis=0) / tracked[0], predicted[0] / tracked[0]
-        rows.append(
-            [f"{count}, {'ceiling' if ceiling else 'walls'}", f"strongest {nearest}" if nearest else "all"]
-            + [f"{100 * geometric_mean(each):.0f}" for each in (*tracked, predicted[0])]
-            + [f"{geometric_mean(each):.2f}x ({each.min():.2f}-{each.max():.2f})" for each in (gains, misses)]
-            + [percent(no_fix[0].mean()), percent(no_fix[1:].mean())]
-        )
-    header = ["Anchors", "Ranged", "Planned, cm", "Evenly", "From the corners", "Predicted", "Gain"]
-    return Table([*header, "Predicted / tracked", "No fix, planned", "Spread"], rows, 2)
+def ratio(values: np.ndarray) -> str:
+    return f"{geometric_mean(values):.2f}x ({values.min():.1f}-{values.max():.1f})"
+
+
+def layouts() -> tuple[Table, Table]:
+    gains, predictions = [], []
+    for name, case in CASES.items():
+        tracked, predicted, no_fix = np.array([trial(seed, *case) for seed in SEEDS]).T
+        errors = [f"{100 * geometric_mean(each):.0f}" for each in tracked]
+        gains.append([name, *errors, *map(ratio, tracked[1:] / tracked[0])])
+        predictions.append([name, *map(ratio, predicted / tracked), *map(percent, no_fix.mean(axis=1))])
+    kinds = ["Planned", "Even", "Corners"]
+    return (
+        Table(["Case", *(f"{kind}, cm" for kind in kinds), "Gain on even", "Gain on corners"], gains),
+        Table(["Case", *kinds, *(f"No fix: {kind.lower()}" for kind in kinds)], predictions),
+    )
 
 
 def floor_plan(rooms: bool) -> Site:
@@ -121,4 +135,5 @@ def speed() -> Table:
 
 
 if __name__ == "__main__":
-    print(layouts(), speed(), sep="\n\n")
+    print(*layouts(), sep="\n\n", end="\n\n", flush=True)
+    print(speed())

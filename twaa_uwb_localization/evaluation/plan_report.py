@@ -139,5 +139,6 @@ def _draw_gains(figure: Figure, plan: Plan, target: float) -> None:
     for axes, (title, values) in zip(figure.subplots(1, 2, sharex=True), panels.items(), strict=True):
         axes.plot(counts, values, "o-", color=COLORS[0], markerfacecolor="white", markersize=5)
         axes.plot(counts[: plan.count + 1], values[: plan.count + 1], "o", color=COLORS[0], markersize=5)
-        axes.set(title=title, xlabel="anchors", ylim=(0, None))
+        axes.set(title=title, xlabel="anchors")
+        axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
         axes.locator_params("x", integer=True)

@@ -63,14 +63,13 @@ def area_of(site: Site, scope: Scope) -> Area:
                 f"the map of {what} shows no outer walls, so all its free space counts: see --outline"
             )
         served = space.within(chosen) if scope.zones else space.inside
-        if not served.any():
+        if served.any():
+            storeys.append(Storey(name, floor.level, space, served))
+        else:
             where = " in the chosen zones" if scope.zones else " in the outline" if scope.outline else ""
-            raise InputError(
-                f"{what} has no free space{where}: check the frame, the units and the map's colours"
-            )
-        storeys.append(Storey(name, floor.level, space, served))
+            notices.append(f"{what} has no free space{where}: check the frame, the units and the map's greys")
     if not storeys:
-        raise InputError("none of the chosen zones is on a chosen floor")
+        raise InputError(notices[-1] if notices else "none of the chosen zones is on a chosen floor")
     return Area(storeys, walls_of(replace(site, floors=floors)), notices)
 
 
@@ -108,7 +107,8 @@ def _outline(site: Site, floor: str, what: str) -> tuple[Any, str]:
     grown = zones.buffer(BETWEEN_ZONES / 2, join_style="mitre")
     if not zones.is_empty and (not own or grown.covers(anchors)):
         return grown.buffer(-BETWEEN_ZONES / 2, join_style="mitre"), "its zones"
-    box = shapely.union(zones, anchors).envelope
+    every = np.reshape([one.position[:2] for one in site.anchors.values()], (-1, 2))
+    box = shapely.union(zones, shapely.multipoints(every)).envelope
     if box.buffer(-BETWEEN_ZONES).is_empty:
         raise InputError(f"{what} has no map or zones to show its area: add them, or give --outline")
-    return box, "the rectangle round its anchors" + " and zones" * (not zones.is_empty)
+    return box, "the rectangle round the anchors" + " and zones" * (not zones.is_empty)

@@ -8,34 +8,22 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from twaa_uwb_localization.errors import InputError
 from twaa_uwb_localization.planning.area import Area, Scope, area_of, floor_at
 from twaa_uwb_localization.planning.prediction import Predictor
-from twaa_uwb_localization.planning.search import APART, Search
+from twaa_uwb_localization.planning.samples import Samples, Spots, samples_of, weights
+from twaa_uwb_localization.planning.search import Goal, placed
 from twaa_uwb_localization.planning.settings import MOST_ANCHORS, PlanSettings
-from twaa_uwb_localization.planning.space import thinned
-from twaa_uwb_localization.records import Bools, Floats, Ints
+from twaa_uwb_localization.records import Floats
 from twaa_uwb_localization.site import Beacon, Site, Vector
 
 FURTHER = 4  # anchors beyond those asked for, whose gain is shown
 BODY_HEIGHT = (0.5, 2.0)  # m, if the site states none
 KNOWN_HEIGHT = 0.02  # m: the least sigma of a body's height
 HIGHEST = 100.0  # m above a floor
-JUDGED = 12_000  # places at which the result is judged
+SEARCHED, JUDGED = 1000, 12_000  # places at which a layout is weighed during the search, and after it
 NOTABLE = 0.02  # share of the area with no fix
-NEIGHBOURS = 24  # spots round each anchor, among which its place is refined
-
-
-class Samples(NamedTuple):
-    """Places that each stand for the served part of one block of cells."""
-
-    places: Floats
-    areas: Floats  # m²
-    storeys: Ints  # among the area's
-    blocks: Ints  # row and column
-    strides: list[int]  # cells along a block, by storey
 
 
 class Step(NamedTuple):
@@ -77,7 +65,7 @@ def plan(
     scope: Scope | None = None,
     progress: Callable[[], object] = lambda: None,
 ) -> Plan:
-    """`height` is the new anchors', above their floor. `progress` is called for each placement tried."""
+    """`height` is the new anchors', above their floor. `progress` is called at each step of the work."""
     if not 0 <= count <= MOST_ANCHORS:
         raise InputError(f"count must be 0 to {MOST_ANCHORS}, not {count}: plan a larger site zone by zone")
     if height is None and (count or not site.anchors):
@@ -92,22 +80,23 @@ def plan(
         _check_height(site, area, height)
     predictor = Predictor(area.walls, settings, max((high - low) / math.sqrt(12), KNOWN_HEIGHT))
 
-    coarse = _samples(area, (low + high) / 2, min(1200 + 20 * (count + len(fixed)), 4000))
-    added = _placed(predictor, area, coarse, fixed, sigmas, count, height, progress)
+    coarse = samples_of(area, (low + high) / 2, min(SEARCHED + 20 * (count + len(fixed)), 3 * SEARCHED))
+    goal = Goal(predictor, coarse.places, weights(area, coarse), fixed, sigmas)
+    added = placed(goal, Spots(area, height, settings.ceiling), count, FURTHER, progress).round(2)
     names = [name for name, _ in zip(_new_names(site), range(count), strict=False)]
-    positions = [(x, y, z) for x, y, z in added.round(2).tolist()]
+    positions = [(x, y, z) for x, y, z in added.tolist()]
     anchors = site.anchors | {name: Beacon(place) for name, place in zip(names, positions, strict=False)}
 
-    samples = _samples(area, (low + high) / 2, JUDGED)
-    errors = _judged(predictor, samples.places, np.vstack([fixed, added.round(2)]), sigmas, progress)
+    samples = samples_of(area, (low + high) / 2, JUDGED)
+    errors = _judged(predictor, samples.places, np.vstack([fixed, added]), sigmas, progress)
     labels = zip(["", *names, *[""] * FURTHER], [None, *positions], errors, strict=False)
     steps = [
-        Step(name, place, *summary(each, samples.areas, settings.target)) for name, place, each in labels
+        Step(name, place, *_summary(each, samples.areas, settings.target)) for name, place, each in labels
     ]
     return Plan(replace(site, anchors=anchors), area, samples, errors[count], steps, count, (low + high) / 2)
 
 
-def summary(errors: Floats, areas: Floats, target: float) -> tuple[float, float, float]:
+def _summary(errors: Floats, areas: Floats, target: float) -> tuple[float, float, float]:
     """The RMS where there is a fix, and the shares of the area under the target and with no fix."""
     fixed, shares = np.isfinite(errors), areas / areas.sum()
     rms = math.sqrt(np.average(errors[fixed] ** 2, weights=areas[fixed])) if fixed.any() else math.nan
@@ -132,81 +121,6 @@ def _check_height(site: Site, area: Area, height: float) -> None:
 def _new_names(site: Site) -> Iterator[str]:
     taken = {*site.anchors, *site.gateways, *site.body_of_tag()}
     return (name for number in counting(len(site.anchors)) if (name := f"A{number}") not in taken)
-
-
-def _samples(area: Area, height: float, count: int) -> Samples:
-    spacing = math.sqrt(sum(one.served.sum() * one.space.cell**2 for one in area.storeys) / count)
-    parts, strides = [], [math.ceil(spacing / one.space.cell) for one in area.storeys]
-    for place, (one, stride) in enumerate(zip(area.storeys, strides, strict=True)):
-        rows, columns, cells = thinned(one.served, stride)
-        places = np.insert(one.space.centres(rows, columns), 2, one.level + height, axis=1)
-        blocks = np.column_stack([rows, columns]) // stride
-        parts.append((places, cells * one.space.cell**2, np.full(len(cells), place), blocks))
-    places, areas, storeys, blocks = map(np.concatenate, zip(*parts, strict=True))
-    return Samples(places, areas, storeys, blocks, strides)
-
-
-def _spots(area: Area, kinds: list[list[Bools]], height: float, spacing: float) -> Floats:
-    """Where an anchor can be fixed. Each face of a wall has spots of its own."""
-    spots = [
-        np.insert(one.space.centres(*thinned(cells, stride)[:2]), 2, one.level + height, axis=1)
-        for one, own in zip(area.storeys, kinds, strict=True)
-        for cells, wider in zip(own, (1, 1, 1, 1, 2), strict=False)
-        for stride in [math.ceil(wider * spacing / one.space.cell)]
-    ]
-    return np.concatenate(spots)
-
-
-def _placed(
-    predictor: Predictor,
-    area: Area,
-    samples: Samples,
-    fixed: Floats,
-    sigmas: Floats,
-    count: int,
-    height: float,
-    progress: Callable[[], object],
-) -> Floats:
-    """The new anchors, the most useful first, and after them up to FURTHER more."""
-    settings, tree = predictor.settings, KDTree(samples.places)
-    kinds = [one.space.along_walls() + [one.space.in_the_open()] * settings.ceiling for one in area.storeys]
-    spacing = 0.4
-    fine = spots = _spots(area, kinds, height, spacing)
-    while len(spots := spots[tree.query(spots)[0] < settings.reach]) > 500 + 8 * count and spacing < 1000:
-        spacing *= max(math.sqrt(len(spots) / (500 + 8 * count)), 1.15)
-        spots = _spots(area, kinds, height, spacing)
-
-    def among(spots: Floats) -> Search:
-        shares = samples.areas / samples.areas.sum()
-        return Search(predictor, samples.places, shares, np.vstack([fixed, spots]), sigmas)
-
-    if not len(spots) and not count:
-        return spots
-    search = among(spots) if len(spots) else None
-    for placed in range(count):
-        if not (search and search.add_best()):
-            hint = "" if settings.ceiling else ": see --ceiling"
-            raise InputError(f"there is room for only {placed} new anchors, {APART:g} m apart{hint}")
-        progress()
-    assert search
-    if count:
-        search.exchange(progress)
-        found = spots[np.array(search.chosen) - len(fixed)]
-        near = np.unique(KDTree(fine).query(found, min(NEIGHBOURS, len(fine), 1000 // count))[1])
-        spots = np.vstack([found, fine[near], spots])
-        search = among(spots)
-        for spot in range(count):
-            search.add(len(fixed) + spot)
-        search.exchange(progress)
-        left = list(search.chosen)
-        for spot in left:
-            search.remove(spot)
-        while left := [spot for spot in left if spot not in search.chosen]:
-            search.add_best(left)
-            progress()
-    for _ in range(FURTHER):
-        search.add_best()
-    return spots[np.array(search.chosen, int) - len(fixed)]
 
 
 def _judged(

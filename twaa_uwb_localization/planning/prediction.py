@@ -17,10 +17,14 @@ from twaa_uwb_localization.estimation.sensors import nlos
 from twaa_uwb_localization.planning.settings import PlanSettings
 from twaa_uwb_localization.records import Floats
 
-# The estimator is told which anchors were heard, so these are the planner's own. They are set on simulated
-# offices of plaster, brick and concrete.
-WALL_LOSS, SLAB_LOSS = 30.0, 16.0  # dB per metre of wall, and per slab
-FADING, WALL_FADING = 1.0, 0.3  # dB, and share of the loss: half the span in which a link fades out
+# The estimator has no need of these. They were chosen on simulated offices of plaster, brick and concrete,
+# with other seeds than those that are scored.
+WALL_LOSS, SLAB_LOSS = 27.0, 16.0  # dB per metre of wall, and per slab
+FADING, WALL_FADING = 1.0, 0.5  # dB, and share of the loss: half the span in which a link fades out
+
+TAIL = 6.0  # the mean square of what a wall adds when it blocks a path, in squares of the usual excess
+TRACKED = 0.75  # the share of a single fix's error that the tracker leaves
+WRONG_SIDE = 0.1  # the weight of a doubt about the mirror image, as a tracker mostly keeps its side
 
 LOST = 3.0  # m on each axis: the error where nothing is heard
 MIRROR = 7.0  # m: the usual distance to a mirror image
@@ -65,7 +69,7 @@ class Predictor:
     def errors(self, links: Links) -> Floats:
         """The RMS at each place; infinite where the anchors give no fix."""
         variance, doubt = map(_horizontal, self._covariances(links, self.settings.nearest))
-        return np.where(doubt < MOST_DOUBT * LOST**2, np.sqrt(_cost(variance, doubt)), np.inf)
+        return np.where(doubt < MOST_DOUBT * LOST**2, TRACKED * np.sqrt(_cost(variance, doubt)), np.inf)
 
     def gains(self, links: Links, spare: Links) -> Floats:
         """By how much each spare anchor, if added alone, would lower each place's mean square error."""
@@ -77,7 +81,8 @@ class Predictor:
             plain, linear = self._covariances(links, nearest - 1)
             counts &= spare.margin > np.sort(links.margin, axis=1)[:, -nearest, None]
         variance = _updated(plain, spare.x, spare.y, spare.z)
-        return counts * (before - _cost(variance, _updated(linear, spare.x, spare.y, spare.bend)))
+        after = _cost(variance, _updated(linear, spare.x, spare.y, spare.bend))
+        return counts * (before - after) * TRACKED**2
 
     def _covariances(self, links: Links, nearest: int) -> list[Floats]:
         if 0 < nearest < links.margin.shape[1]:
@@ -98,7 +103,9 @@ def range_variance(distance: Floats, wall: Floats, slabs: Floats, config: Config
     no_path = SimpleNamespace(wall=0.0, slabs=0, delay=0.0)
     row: Any = SimpleNamespace(range=distance, coarseness=1.0, paths=(path, no_path))
     clear = config.range_sigma**2 + config.bias_sigma**2 + (config.wall_spread * path.delay) ** 2
-    return clear + nlos.chance(path, config.blocked_share, config) * nlos.usual_excess(row, config) ** 2
+    by_building = nlos.chance(path, 0.0, config)
+    blocked = config.blocked_share * (1 - by_building) + TAIL * by_building
+    return clear + blocked * nlos.usual_excess(row, config) ** 2
 
 
 def _horizontal(covariance: Floats) -> Floats:
@@ -115,4 +122,4 @@ def _updated(covariance: Floats, *gradient: Floats) -> Floats:
 
 def _cost(variance: Floats, doubt: Floats) -> Floats:
     """The mean square error. The mirror's part is negligible until the doubt is a metre or so."""
-    return variance + np.minimum(doubt * doubt / LOST**2, doubt)
+    return variance + WRONG_SIDE * np.minimum(doubt * doubt / LOST**2, doubt)

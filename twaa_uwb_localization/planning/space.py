@@ -18,6 +18,7 @@ CELL = 0.1  # m
 MOST_CELLS = 2e6  # of a floor; a larger one gets larger cells
 LONGEST_OUTLINE = 1000.0  # m
 SHORTEST_WALL = 1.0  # m: less may be a bin, or the leg of a table
+SHORTEST_FACE = 0.7  # m
 OUTER_WALL = 0.3  # m thick, round an outline
 LEAST_ENCLOSED = 1 / 3  # of the walls' convex hull, or else the map shows no outer wall
 
@@ -49,21 +50,16 @@ class Space:
         sizes = [max(part.stop - part.start for part in box) for box in ndimage.find_objects(pieces)]
         walls = np.pad((self.cell * np.array([0, *sizes]) >= SHORTEST_WALL)[pieces], 2)
         clear = self.inside & ~ndimage.maximum_filter(self.solid, 3)
-        sides = (walls[:-4, 2:-2], walls[4:, 2:-2], walls[2:-2, :-4], walls[2:-2, 4:])
+        # The end of a wall is no place for an anchor: it is a door's jamb, and paths from it graze the wall.
+        face = round(SHORTEST_FACE / self.cell) | 1
+        along, across = (ndimage.grey_opening(walls, size) for size in ((1, face), (face, 1)))
+        slanting = walls & ~ndimage.maximum_filter(along | across, 3)
+        along, across = along | slanting, across | slanting
+        sides = (along[:-4, 2:-2], along[4:, 2:-2], across[2:-2, :-4], across[2:-2, 4:])
         return [clear & side for side in sides]
 
     def in_the_open(self) -> Bools:
         return self.inside & ~ndimage.maximum_filter(self.solid, 5)
-
-
-def thinned(cells: Bools, stride: int) -> tuple[Ints, Ints, Ints]:
-    """Of each square block, the cell nearest the middle of those that are set, and how many are."""
-    rows, columns = np.nonzero(cells)
-    blocks = rows // stride * cells.shape[1] + columns // stride
-    _, block, counts = np.unique(blocks, return_inverse=True, return_counts=True)
-    off = sum((each - (np.bincount(block, each) / counts)[block]) ** 2 for each in (rows, columns))
-    chosen = np.lexsort((off, block))[counts.cumsum() - counts]
-    return rows[chosen], columns[chosen], counts
 
 
 def space_of(plan: Map, outline: Any = None) -> Space:
@@ -73,8 +69,8 @@ def space_of(plan: Map, outline: Any = None) -> Space:
     cells = plan.cells[box]
     wanted = max(CELL, plan.resolution * math.sqrt(cells.size / MOST_CELLS))
     step = max(round(wanted / plan.resolution), 1)
-    solid = _pooled(solid_cells(Map(cells, plan.resolution, plan.origin)), step)
-    free = ~_pooled(cells == UNKNOWN, step) & ~solid
+    solid = pooled(solid_cells(Map(cells, plan.resolution, plan.origin)), step)
+    free = ~pooled(cells == UNKNOWN, step) & ~solid
     parts = max(round(plan.resolution / wanted), 1)  # of a coarse map's cell, to get near its walls
     solid, free = (each.repeat(parts, 0).repeat(parts, 1) for each in (solid, free))
 
@@ -87,7 +83,9 @@ def space_of(plan: Map, outline: Any = None) -> Space:
     if not solid.any():
         return whole
     inside = enclosed(solid, free, cell)
-    ends = np.argwhere(solid & (solid.cumsum(axis=1) % solid.sum(axis=1, keepdims=True).clip(1) <= 1))
+    rows = np.flatnonzero(solid.any(axis=1))
+    first, last = solid[rows].argmax(axis=1), solid.shape[1] - solid[rows, ::-1].argmax(axis=1)
+    ends = np.column_stack([np.tile(rows, 2), np.append(first, last)])
     hull = shapely.convex_hull(shapely.multipoints(ends)).area
     is_enclosed = inside.sum() > LEAST_ENCLOSED * min(hull, whole.inside.sum())
     return Space(origin, cell, solid, inside) if is_enclosed else whole
@@ -109,7 +107,7 @@ def map_of(outline: Any) -> Map:
     return Map(cells.astype(np.int8), cell, (corner[0], corner[1], 0.0))
 
 
-def _pooled(cells: Bools, step: int) -> Bools:
+def pooled(cells: Bools, step: int) -> Bools:
     """Whether any cell of each square block is set."""
     for axis in (0, 1):
         cells = np.logical_or.reduceat(cells, np.arange(0, cells.shape[axis], step), axis)
