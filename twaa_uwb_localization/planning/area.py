@@ -14,6 +14,7 @@ from twaa_uwb_localization.records import Bools
 from twaa_uwb_localization.site import Floor, Site
 
 BETWEEN_ZONES = 0.6  # m: zones this close are rooms of one building
+SET_BACK = 0.4  # m: of an outline's walls, so that they stop paths across a notch, but none along them
 
 
 @dataclass(frozen=True)
@@ -51,13 +52,14 @@ def area_of(site: Site, scope: Scope) -> Area:
         if (scope.floors and name not in scope.floors) or (scope.zones and chosen.is_empty):
             continue
         what, shape = f"floor {name!r}" if name else "the site", outline
-        if not floor.map:
+        drawn = floor.map
+        if not drawn:
             if shape is None:
                 shape, source = _outline(site, name, what)
                 notices.append(f"{what} has no map, so it is taken for an open hall within {source}")
-            floors[name] = floor = Floor(floor.level, map_of(shape))
-        assert floor.map
-        space = space_of(floor.map, shape)
+            drawn = map_of(shape)
+            floors[name] = Floor(floor.level, map_of(shape.buffer(SET_BACK, join_style="mitre")))
+        space = space_of(drawn, shape)
         if not space.is_enclosed:
             notices.append(
                 f"the map of {what} shows no outer walls, so all its free space counts: see --outline"

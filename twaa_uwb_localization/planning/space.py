@@ -16,7 +16,7 @@ from twaa_uwb_localization.site import FREE, OCCUPIED, UNKNOWN, Map
 
 CELL = 0.1  # m
 MOST_CELLS = 2e6  # of a floor; a larger one gets larger cells
-LONGEST_OUTLINE = 1000.0  # m
+LONGEST_OUTLINE = 1002.0  # m, with its walls
 SHORTEST_WALL = 1.0  # m: less may be a bin, or the leg of a table
 SHORTEST_FACE = 0.7  # m
 OUTER_WALL = 0.3  # m thick, round an outline
@@ -95,9 +95,7 @@ def map_of(outline: Any) -> Map:
     """An empty hall of that shape."""
     low, high = np.reshape(outline.bounds, (2, 2))
     if not max(high - low) <= LONGEST_OUTLINE:
-        raise InputError(
-            f"the area is {max(high - low):,.0f} m across, and the most is {LONGEST_OUTLINE:,.0f} m"
-        )
+        raise InputError(f"the area is {max(high - low):,.0f} m across, and must be under 1 km")
     cell = max(CELL, math.sqrt(np.prod(high - low) / MOST_CELLS))
     thickness = max(round(OUTER_WALL / cell), 1)
     corner = low - (thickness + 1) * cell
