@@ -1,5 +1,6 @@
 """Planned anchors against anchors spread round the outer walls, tracked in simulation; and `plan`'s speed."""
 
+import logging
 import subprocess
 import sys
 from dataclasses import replace
@@ -135,5 +136,6 @@ def speed() -> Table:
 
 
 if __name__ == "__main__":
+    logging.disable(logging.WARNING)  # of the other layouts' anchors, and of rejected ranges
     print(*layouts(), sep="\n\n", end="\n\n", flush=True)
     print(speed())

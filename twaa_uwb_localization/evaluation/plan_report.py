@@ -103,6 +103,7 @@ def _draw_floor(figure: Figure, plan: Plan, place: int, target: float) -> None:
     (left, bottom), (right, top) = corners.min(axis=0) - 1, corners.max(axis=0) + 1
     axes.set(xlabel="x (m)", ylabel="y (m)", xlim=(left, right), ylim=(bottom, top))
     axes.grid(False)
+    axes.ticklabel_format(style="plain")
     figure.colorbar(bands, ax=axes, extend="max", label="predicted error (m)", format="%.2g", shrink=0.8)
     handles = _draw_anchors(axes, plan, storey.name)
     handles["no fix"] = Line2D([], [], color=NO_FIX, lw=8)
