@@ -11,6 +11,8 @@ from twaa_uwb_localization.building.walls import walls_of
 from twaa_uwb_localization.cli.main import main
 from twaa_uwb_localization.correction.building import building_of, expected_delay
 from twaa_uwb_localization.correction.calibration import calibrate
+from twaa_uwb_localization.correction.misfit import find_mistake
+from twaa_uwb_localization.correction.samples import Walks
 from twaa_uwb_localization.correction.settings import CalibrationSettings, RangingSettings
 from twaa_uwb_localization.correction.stage import RangingStage
 from twaa_uwb_localization.correction.walks_alone import calibrate_walks
@@ -86,6 +88,14 @@ def test_each_wall_counts_once(models, calibrated_with_map, used_with):
     place = run.truth["robot"].position[34]
     _, expected = corrected(with_map(run, used_with).site, models[calibrated_with_map], place)
     np.testing.assert_allclose(expected, added(np.tile(place, (6, 1)), ANCHORS), atol=0.15)
+
+
+def test_only_short_ranges_blame_an_anchor():
+    ((_, seen),) = Walks([tour(0)]).sightings()
+    typed = seen.anchors + np.outer(np.eye(6)[2], [2, 0, 0])
+    assert "A2 fits the ranges at" in find_mistake(replace(seen, anchors=typed), walled=True)
+    behind = np.linalg.norm(seen.tag - [9.0, -2.0, 2.5], axis=1)  # as by a reflection off the outer wall
+    assert not find_mistake(replace(seen, range=np.where(seen.anchor == 2, behind, seen.range)), walled=True)
 
 
 def test_places_serve_another_walk(models):

@@ -77,8 +77,10 @@ def calibrate(
     for replay in replays:
         replay.check_ids()
     progress()
+    offsets = fit_offsets(walks, np.ones(len(walks.samples), bool))
+    walled = is_building(walks, runs, beyond_offsets(walks.samples, offsets))
     for name, sightings in walks.sightings():
-        if mistake := find_mistake(sightings):
+        if mistake := find_mistake(sightings, walled):
             raise InputError(name + mistake)
     for run in runs:
         for body, truth in run.truth.items():
@@ -86,9 +88,8 @@ def calibrate(
                 log.warning(
                     "%s: the truth has no orientation, so nothing that depends on it is learned", body
                 )
-    offsets = fit_offsets(walks, np.ones(len(walks.samples), bool))
     progress()
-    if is_building(walks, runs, beyond_offsets(walks.samples, offsets)):
+    if walled:
         coarseness = float(np.median([replay.coarseness for replay in replays]))
         return _of_building(runs, coarseness, settings, progress)
     _check_scatter(offsets.variance**0.5, 1.0)

@@ -58,13 +58,13 @@ class Mistake:
     explains: bool
 
 
-def find_mistake(walk: Sightings) -> str:
-    """What is wrong, in words for the user; empty if nothing shows."""
+def find_mistake(walk: Sightings, walled: bool = False) -> str:
+    """What is wrong, in words for the user; empty if nothing shows. `walled` if it is a building's walk."""
     if np.ptp(walk.tag, axis=0).max() < PARKED and not _reads_short(walk):
         return ""  # its blocked paths do not scatter, so any of them would pass for a mistake
-    trial = _Trial(walk, blocked=False)
+    trial = _Trial(walk, blocked=walled)
     best = trial.likeliest()
-    if _overall(best.scatter if best else trial.scatter) > CLEAR:
+    if not walled and _overall(best.scatter if best else trial.scatter) > CLEAR:
         best = _Trial(walk, blocked=True).likeliest()
     return best.text if best else ""
 
@@ -90,6 +90,9 @@ class _Trial:
         self._truth, self._counts = walk.truth, np.bincount(self._anchor)
         _, self.scatter = self._fit(lambda _: self._distances(self._tag, self._anchors), np.empty(0))
         self._suspects = np.argsort(-self.scatter)[:SUSPECTS]
+        error = self._range - self._distances(self._tag, self._anchors)
+        shortest = np.array([np.quantile(error[self._anchor == each], 0.05) for each in range(len(heard))])
+        self._no_wall = (shortest < np.median(shortest) - OFFSET_SIGMA) | (not blocked)  # explains these
 
     def likeliest(self) -> Mistake | None:
         found = [each for each in (*self.frames(), self.clock(), *self.swaps(), *self.typos()) if each.large]
@@ -171,7 +174,8 @@ class _Trial:
 
     def _explains(self, scatter: Floats, anchors: list[int] | None = None, most: float = MOST_LEFT) -> bool:
         chosen = anchors or slice(None)
-        return _overall(scatter[chosen]) < most * _overall(self.scatter[chosen])
+        better = _overall(scatter[chosen]) < most * _overall(self.scatter[chosen])
+        return better and (not anchors or bool(self._no_wall[anchors].any()))
 
     def _distances(self, tag: Floats, anchors: Floats) -> Floats:
         return np.linalg.norm(tag - anchors[self._anchor], axis=1)

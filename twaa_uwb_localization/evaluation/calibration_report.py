@@ -30,7 +30,8 @@ def validation_table(calibration: Calibration) -> Table:
         for index, (name, kept) in enumerate(zip(offsets.anchors, calibration.kept, strict=True))
     ]
     rows.append(["all", metres(offsets.common), *cells(np.ones(len(samples), bool)), percent(np.nan)])
-    return Table(["anchor", "offset", *errors, "model kept"], rows).known()
+    kept = "model kept" if calibration.wall_delays is None else "pattern kept"
+    return Table(["anchor", "offset", *errors, kept], rows).known()
 
 
 def standing_table(offsets: Offsets, samples: Samples) -> Table:
