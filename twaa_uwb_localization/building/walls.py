@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from twaa_uwb_localization.compiled import compiled, inner
 from twaa_uwb_localization.records import Floats
-from twaa_uwb_localization.site import OCCUPIED, UNKNOWN, Floor, Map, Site
+from twaa_uwb_localization.site import OCCUPIED, UNKNOWN, Floor, Map, Site, Vector
 
 CELL = 0.2  # m; a position is rarely known better, and a path is sampled as finely
 THICKEST_WALL = 0.45  # m: faces this close have a wall between them. A door is wider.
@@ -44,13 +44,13 @@ def walls_of(site: Site) -> Walls:
 
 @lru_cache(maxsize=4)  # all the bodies of a site share one
 def _walls(floors: tuple[Floor, ...]) -> Walls:
-    storeys, grids = np.zeros(len(floors), STOREY), []
+    storeys, grids, start = np.zeros(len(floors), STOREY), [], 0
     for place, floor in enumerate(floors):
         grid = wall_density(floor.map) if floor.map else np.zeros((0, 0), np.uint8)
         x, y, yaw = floor.map.origin if floor.map else (0.0, 0.0, 0.0)
-        start = sum(map(len, grids))
         storeys[place] = (floor.level, x, y, math.cos(yaw), math.sin(yaw), start, *grid.shape)
         grids.append(grid.ravel())
+        start += grid.size
     return Walls(storeys, np.concatenate(grids))
 
 
@@ -89,7 +89,7 @@ def storey_at(walls: Walls, z: float) -> int:
 
 
 @inner
-def wall_length(walls: Walls, start: Floats, end: Floats) -> float:
+def wall_length(walls: Walls, start: Floats | Vector, end: Floats | Vector) -> float:
     """Each floor's map counts for the part of the path that lies between its level and the next."""
     if start[2] > end[2]:
         start, end = end, start

@@ -67,15 +67,11 @@ class Config(SolverSettings):
     # Walls and floors. "Simulated" means chosen on other seeds of the office than those that are scored.
     wall_delay: float = constant(1.1, "m/m", "k: between that of plaster and that of concrete")
     wall_delay_sigma: float = constant(0.3, "m/m", "of k; simulated")
-    wall_reach: float = constant(300.0, "m", "of travel, after which the walls may be of another kind")
     wall_spread: float = constant(0.2, "of the delay", "what b gains, as walls differ; simulated")
     wall_blocks: float = constant(1.5, "per m of delay", "the chance of losing the first path; simulated")
-    wall_excess: float = constant(0.0, "of the delay", "what a blocked path adds beyond it")
     wall_edge: float = constant(0.6, "m/m", "noise, per change in a path's walls; simulated")
     edge_time: float = constant(0.5, "s", "over which that change is taken; simulated")
-    most_wall: float = constant(5.0, "m", "a signal goes round a thicker block")
-    clutter: float = constant(0.03, "", "least sigma of s beside a map, so that k need not explain it")
-    slab_wall: float = constant(0.0, "m", "of wall that a slab counts as")
+    slab_wall: float = constant(0.3, "m", "of wall that a slab counts as; simulated")
     slab_blocks: float = constant(0.5, "", "the chance that a slab blocks a path; halls and wells have none")
     slab_excess: float = constant(0.3, "m", "what it then adds")
     through_slab: float = constant(0.15, "", "how much less often an anchor is heard through a slab")
@@ -93,7 +89,7 @@ class Config(SolverSettings):
     adapt_cycles: float = constant(1.2, "", "and over at least this many ranges of each link; fitted")
     least_noise_scale: float = constant(0.15, "", "a standing body must be able to start; fitted")
     most_noise_scale: float = constant(15.0, "", "enough for a drone; fitted")
-    unlearning: float = constant(1.0, "cycles", "missed, for each e-fold by which that scale returns to one")
+    unlearning: float = constant(3.0, "cycles", "missed, per e-fold of that scale's return to one; fitted")
     start_speed: float = constant(1.0, "m/s", "walking pace: the velocity's sigma at a first fix")
     start_sigma: float = constant(0.4, "m", "of a first fix, whose ranges are about to count again; fitted")
     longest_coast: float = constant(2.0, "s", "a velocity says nothing across a longer gap")
@@ -133,6 +129,7 @@ class Config(SolverSettings):
     restart_odds: float = constant(8.0, "nats", "against a least-squares fix elsewhere")
     leak: float = constant(2.0, "nats/s", "that a challenger must gain, merely to stay in")
     obstacle_cost: float = constant(6.0, "nats", "that each new obstacle costs a hypothesis")
+    short_surprise: float = constant(3.0, "rejected ranges", "that one which is too short counts as")
     most_surprise: float = constant(0.3, "", "share of rejected ranges at which a challenger is sought")
     retry_time: float = constant(1.0, "s", "until something dropped is tried again")
     flat_layout: float = constant(0.4, "m", "anchors further from their plane have no mirror to follow")
@@ -147,6 +144,9 @@ class Config(SolverSettings):
 
     # Least squares.
     outlier_cost: float = constant(14.0, "chi-square", "that dropping a range has to save")
+    drop_cost: float = constant(
+        5.0, "chi-square", "for each path left out, since the rest fit the more easily"
+    )
     detour: float = constant(3.0, "m", "what an obstacle may add")
     absurd: float = constant(10.0, "m", "an error that needs no other range to confirm it")
 

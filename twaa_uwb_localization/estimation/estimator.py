@@ -15,6 +15,7 @@ from twaa_uwb_localization.estimation.memory import Anchor, Estimator
 from twaa_uwb_localization.estimation.report import place_odometry, report
 from twaa_uwb_localization.estimation.round_geometry import anchors_used, prepare
 from twaa_uwb_localization.estimation.rows import AMBIGUOUS, COASTING, EXTERNAL, Fix, Range, Sample
+from twaa_uwb_localization.estimation.sensors.range import scale_sigma
 from twaa_uwb_localization.estimation.structs import Rows
 from twaa_uwb_localization.estimation.supervisor import aiding, challengers, floors, heading, mirror, review
 from twaa_uwb_localization.geometry import quaternion, yaw
@@ -31,7 +32,7 @@ def track_round(
     fix: Fix,
 ) -> int:
     """Take in a round's ranges, and the samples up to them in order of stamp. Returns the samples used."""
-    step, used, storeyed = _begin(estimator, fix), 0, estimator.body.bands > 1
+    step, used, body = _begin(estimator, fix), 0, estimator.body
     pooled = slots.pool_if_small(estimator, rows)
     in_use = estimator.pool[:pooled] if pooled else rows
     if anchors_used(in_use) >= 3:
@@ -44,12 +45,13 @@ def track_round(
         if not index:
             timeline.decay_biases(estimator)
             challengers.from_ranges(estimator, walls, anchors, in_use)
-            slots.size_scale(estimator, in_use)
-            if storeyed and estimator.started:
+            if estimator.started and not body.scale_sigma:
+                body.scale_sigma = scale_sigma(in_use, estimator.config)
+            if body.bands > 1 and estimator.started:
                 floors.challenge(estimator, walls, in_use, step)
             linearisation.relinearise(estimator, in_use)
         updates.take_range(estimator, walls, row, len(rows))
-    if storeyed:
+    if body.bands > 1:
         floors.weigh(estimator, walls, anchors, rows, step)
     updates.take_orientation(estimator, rows[-1])
     _conclude(estimator, in_use, review.has_enough_anchors(estimator, rows), step, fix)
@@ -94,7 +96,7 @@ def _conclude(estimator: Estimator, rows: Rows[Range], fitted: bool, step: float
     lost = (
         estimator.leading == RADIO
         and not fitted
-        and rows[0].range != 0
+        and estimator.used_slots > 0
         and challengers.is_vague(estimator, rows)
     )
     if estimator.started and not lost:

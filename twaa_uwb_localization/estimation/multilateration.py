@@ -25,6 +25,7 @@ from twaa_uwb_localization.estimation.round_geometry import (
     anchors_used,
     baseline,
     least_yaw_sigma,
+    path_count,
     ranges_used,
 )
 from twaa_uwb_localization.estimation.rows import IN_SITE, NO_FIX, Fix, Range
@@ -37,6 +38,8 @@ from twaa_uwb_localization.geometry import Vector, quaternion, with_yaw, wrapped
 WORST_RMS = 0.6  # m: a round that fits worse is no fix
 WORST_OFFSET = 1.2  # m: likewise
 WORST_SCALE = 0.15  # likewise; the nearest wrong unit is a factor of three off
+SPREAD = 2.0  # of a range's variance, since the fit is uncertain too
+FEW = 10  # ranges, among which an outlier may drag the fit so far that it is not the worst
 STAYING = 2.0  # nats: for the band of the latest fix
 
 
@@ -56,7 +59,7 @@ def solve(estimator: Estimator, walls: Walls, anchors: Rows[Anchor], rows: Rows[
     offered = ranges_used(rows)
     if body.bands > 1:
         _choose_band(estimator, walls, anchors, rows, angle, fix.time)
-    if body.bands > 1 or body.has_walls:
+    if body.obstructed:
         _trace(estimator, walls, rows, place(fit(rows, angle, free_yaw, estimator)[0]), fix.time)
     best, cost, image, image_cost = _fit_without_outliers(rows, angle, free_yaw, estimator)
     kept = ranges_used(rows)
@@ -101,7 +104,7 @@ def _trace(estimator: Estimator, walls: Walls, rows: Rows[Range], origin: Vector
     """Set each row's delay and weight, for a body at `origin`."""
     body, config = estimator.body, estimator.config
     per_metre = obstacles.delay_per_metre(leader(estimator.banks[RADIO]), config)
-    for row in rows[: len(rows) if body.bands > 1 or body.has_walls else 0]:
+    for row in rows[: len(rows) if body.obstructed else 0]:
         row.delay = obstacles.trace(walls, row, origin, per_metre, config)
     set_noises(rows, time, config)
 
@@ -112,7 +115,7 @@ def _reweigh(rows: Rows[Range], config: Config) -> None:
     for row in rows:
         if not row.rejected and row.residual != 0:
             row.weight *= min(
-                max(_judge(row, 2.0, config).score / (row.residual * row.weight / 2), 0.02), 1.0
+                max(_judge(row, config).score / (row.residual * row.weight / SPREAD), 0.02), 1.0
             )
 
 
@@ -141,7 +144,7 @@ def _choose_band(
         likelihood = STAYING * ((band == before and estimator.monitor.fixes > 0) - 1.5 * (band % 2))
         for row in rows:
             if not row.rejected:
-                likelihood += _judge(row, 2.0, config).log_likelihood
+                likelihood += _judge(row, config).log_likelihood
                 likelihood += obstacles.log_heard(walls, row, hearing, config)
         chosen, most = (band, likelihood) if likelihood > most else (chosen, most)
     bands.confine(body, chosen)
@@ -152,7 +155,7 @@ def _choose_band(
 def _learn_wall_delay(estimator: Estimator, rows: Rows[Range]) -> None:
     """Recursive least squares on the residuals, in the state where the filter would hold it."""
     best, config, score, information = leader(estimator.banks[RADIO]), estimator.config, 0.0, 0.0
-    for row in rows[: len(rows) if estimator.body.has_walls else 0]:
+    for row in rows[: len(rows) if estimator.body.obstructed else 0]:
         gradient = (not row.rejected) * config.wall_delay_sigma * (row.paths[0].wall - row.paths[1].wall)
         score += gradient * row.weight * (0.0 if row.rejected else row.residual)
         information += gradient**2 * row.weight
@@ -164,14 +167,14 @@ def _learn_wall_delay(estimator: Estimator, rows: Rows[Range]) -> None:
 
 
 @inner
-def _judge(row: Range, spread: float, config: Config) -> nlos.Verdict:
+def _judge(row: Range, config: Config) -> nlos.Verdict:
     """A round alone knows nothing of which links are blocked."""
     long, short = (
         nlos.chance(row.paths[0], config.blocked_share, config),
         nlos.chance(row.paths[1], config.blocked_share, config) * (row.reference >= 0),
     )
     priors = long * (1 - short / 2), short * (1 - long / 2), config.nonsense_share
-    return nlos.judge(row.residual, spread / row.weight, nlos.usual_excess(row, config), priors, 1.0, 0.0)
+    return nlos.judge(row.residual, SPREAD / row.weight, nlos.usual_excess(row, config), priors, 1.0, 0.0)
 
 
 @inner
@@ -199,63 +202,60 @@ def _is_credible(rows: Rows[Range], best: Estimate, offered: int, estimator: Est
 def _fit_without_outliers(
     rows: Rows[Range], angle: float, free_yaw: bool, estimator: Estimator
 ) -> tuple[Estimate, float, Vector, float]:
-    """Drop ranges, up to half of them, while that saves more than the mixture says that they cost.
+    """Find the mixture's mode, by leaving out up to half of the ranges.
 
-    Several blocked paths mask each other. So where the fit is far off, the worst is dropped on trial.
+    Outliers drag the fit and mask each other. So each range in turn goes first, and the worst follow it.
     """
     config, offered = estimator.config, ranges_used(rows)
-    one_sided = rows[0].reference < 0  # differences err either way, so any few of them can be made to fit
-    fewest = offered - offered // (2 if one_sided else 3)
-    before, trials, searching = math.inf, 0, True
-    while True:
-        result = fit(rows, angle, free_yaw, estimator)
-        cost, kept = result[1], ranges_used(rows)
-        if not searching or not (trials or (kept > fewest and cost > config.outlier_cost)):
-            return result
-        before, suspect, most = before if trials else cost, 0, -1.0
-        for i in range(len(rows)):
-            size = max(rows[i].residual, -rows[i].residual / 1.5)  # long paths leave the others looking short
-            if not rows[i].rejected and size > most:
-                suspect, most = i, size
-        culprit, least, price = _worst(rows, angle, free_yaw, estimator)
-        spare = _spare(rows, estimator.body) - 1
-        needed = max(price, config.outlier_cost) + trials * config.outlier_cost
-        pays = before - least > needed * (max(1.0, least / (2 * spare)) if spare > 0 else 4.0)
-        tries = one_sided and not pays and cost > 4 * config.outlier_cost and spare > 1 and kept > fewest + 1
-        if tries:
-            rows[suspect].rejected = rows[suspect].on_trial = True
-            trials += 1
-            continue
-        for row in rows[: len(rows) if trials else 0]:
-            row.rejected, row.on_trial = row.rejected and (pays or not row.on_trial), False
-        rows[culprit].rejected |= pays
-        trials, searching = 0, pays
+    result = fit(rows, angle, free_yaw, estimator)
+    if result[1] < config.outlier_cost:
+        return result
+    most = offered // (2 if rows[0].reference < 0 else 3)  # any few differences can be made to fit
+    least, worst = _mixture_cost(rows, result[1], 0, estimator), _worst(rows)
+    for row in rows:
+        row.outlier = False
+    for turn in range(len(rows) if offered <= FEW else 1):
+        suspect = (worst + turn) % len(rows)
+        for dropped in range(1, 1 if rows[suspect].unusable else most + 1):
+            rows[suspect].rejected = True
+            if anchors_used(rows) < 3 or dropped * config.outlier_cost / 2 > least:
+                break
+            misfit = fit(rows, angle, free_yaw, estimator)[1]
+            cost, suspect = _mixture_cost(rows, misfit, dropped, estimator), _worst(rows)
+            for row in rows[: len(rows) if cost < least else 0]:
+                row.outlier = row.rejected
+            least = min(cost, least)
+            if misfit < config.outlier_cost:
+                break
+        for row in rows:
+            row.rejected = row.unusable
+    for row in rows:
+        row.rejected |= row.outlier
+    return fit(rows, angle, free_yaw, estimator)
 
 
 @inner
-def _worst(rows: Rows[Range], angle: float, free_yaw: bool, estimator: Estimator) -> tuple[int, float, float]:
-    """The range whose absence helps most, the chi-square without it, and what it costs as an outlier."""
-    config, kept = estimator.config, ranges_used(rows)
-    first = second = -1
-    for i in range(len(rows)):
-        if rows[i].rejected:
-            continue
-        if first < 0 or abs(rows[i].residual) > abs(rows[first].residual):
-            first, second = i, first
-        elif second < 0 or abs(rows[i].residual) > abs(rows[second].residual):
-            second = i
-    culprit, least, price, best = 0, math.inf, 0.0, math.inf
-    for i in range(len(rows)):
-        # Among few ranges an outlier drags the fit so far that any of them may be the one.
-        if rows[i].rejected or (kept > 8 and i != first and i != second):
-            continue
-        rows[i].rejected = True
-        if anchors_used(rows) >= 3:
-            remaining = fit(rows, angle, free_yaw, estimator)[1]
-            own = -2 * _judge(rows[i], 1.0, config).log_likelihood - math.log(2 * math.pi / rows[i].weight)
-            # A short range is rare, and long ones make others look short. So it must explain nearly all.
-            rank = own + remaining * (2.0 if rows[i].residual < 0 and rows[i].reference < 0 else 1.0)
-            if rank < best:
-                culprit, least, price, best = i, remaining, own, rank
-        rows[i].rejected = False
-    return culprit, least, price
+def _mixture_cost(rows: Rows[Range], misfit: float, dropped: int, estimator: Estimator) -> float:
+    """A fit's chi-square, with each range's square replaced by its price in the mixture."""
+    config = estimator.config
+    unchecked = dropped > 0 and _spare(rows, estimator.body) < 1  # then any ranges would fit
+    cost = misfit + dropped * path_count(rows[0]) * config.drop_cost + unchecked * config.outlier_cost
+    for row in rows:
+        if not row.unusable:
+            square = row.residual**2 * row.weight
+            if row.rejected and square < config.outlier_cost:
+                return math.inf
+            scale = math.log(2 * math.pi * SPREAD / row.weight)
+            cost -= 2 * _judge(row, config).log_likelihood + scale + square * (not row.rejected)
+    return cost
+
+
+@inner
+def _worst(rows: Rows[Range]) -> int:
+    """Long paths leave the others looking short, so those count for less."""
+    worst, most = 0, -1.0
+    for index in range(len(rows)):
+        size = max(rows[index].residual, -rows[index].residual / 1.5)
+        if not rows[index].rejected and size > most:
+            worst, most = index, size
+    return worst

@@ -45,7 +45,7 @@ class Range:
     ends_round: bool  # the last range of a message that held two or more
     # The solver sets the rest.
     rejected: bool
-    on_trial: bool  # left out by least squares, to see whether the rest then fit
+    outlier: bool  # in the best fit that least squares has found so far
     unusable: bool  # absurd or frozen, whatever the estimate
     residual: float  # corrected range minus estimated
     noise: float  # white variance

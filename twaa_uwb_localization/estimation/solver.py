@@ -136,7 +136,9 @@ def _make_estimator(site: Site, body: Body, settings: SolverSettings) -> Records
     memory["tracks"], memory["bias_scale"] = settings.method == "tracker", 1.0
     memory["noise_level"] = max(settings.range_sigma, values["start_noise"]) ** 2
     memory["blocked_share"] = values["blocked_share"]
-    memory["granted"] = memory["sensors"]["stretch"] = memory["sensors"]["bunch"] = 1
+    memory["body"]["coarseness"] = memory["granted"] = memory["sensors"]["stretch"] = memory["sensors"][
+        "bunch"
+    ] = 1
     memory["sensors"]["was_reset"], memory["sensors"]["odometry_step"] = True, 0.02  # a usual rate
     memory["sensors"]["sway"] = STILL_RATE**2
     memory["hint"]["time"], memory["sense"] = np.nan, 1.0
@@ -149,7 +151,10 @@ def _make_estimator(site: Site, body: Body, settings: SolverSettings) -> Records
     rig, tags, gateways = memory["body"], len(body.tags), len(site.gateways)
     edges = bands.edges_of(site, body)
     rig["edges"][0, : len(edges)], rig["bands"] = edges, len(edges) - 1
-    rig["has_floors"], rig["has_walls"] = bool(site.floors), any(floor.map for floor in site.storeys)
+    rig["has_floors"], rig["obstructed"] = (
+        bool(site.floors),
+        len(site.floors) > 1 or bool(site.storeys[0].map),
+    )
     bounds = [limits or (-np.inf, np.inf) for limits in (body.x, body.y)]
     rig["low"], rig["high"] = np.transpose([*bounds, edges[:2]])
     rig["mounts"][0, :tags] = np.reshape([tag.position for tag in body.tags.values()], (-1, 3))

@@ -55,7 +55,7 @@ def take_range(estimator: Estimator, walls: Walls, row: Range, round_size: int) 
         for index in range(bank.count if takes_part(estimator, bank, row.time) else 0):
             hypothesis, lag = bank.hypotheses[index], row.time - bank.time
             delay = edge = 0.0
-            if body.has_walls or body.bands > 1:
+            if body.obstructed:
                 per_metre = obstacles.delay_per_metre(hypothesis, config)
                 delay = obstacles.trace(walls, row, block(hypothesis, POSITION), per_metre, config)
                 edge = obstacles.edge_noise(estimator, row, index == bank.leader and bank.motion == RADIO)
@@ -72,7 +72,7 @@ def take_range(estimator: Estimator, walls: Walls, row: Range, round_size: int) 
             if index == bank.leader and bank.motion == RADIO:
                 noises.learn_noise(estimator, row, residual, variance)
                 noises.learn_blocked_share(estimator, verdict)
-                challengers.note_surprise(estimator, row, round_size)
+                challengers.note_surprise(estimator, row, verdict.short + verdict.nonsense, round_size)
     _compare(estimator, row.time, row.interval / max(estimator.body.links, 1))
     if not row.rejected and not math.isnan(row.residual):
         estimator.heard_at = row.time

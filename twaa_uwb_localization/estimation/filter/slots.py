@@ -20,7 +20,7 @@ from twaa_uwb_localization.estimation.filter.state import (
 from twaa_uwb_localization.estimation.memory import Anchor, Estimator
 from twaa_uwb_localization.estimation.round_geometry import anchors_used, path_count
 from twaa_uwb_localization.estimation.rows import Range
-from twaa_uwb_localization.estimation.sensors.range import anchor_sigma, common_sigma, scale_sigma
+from twaa_uwb_localization.estimation.sensors.range import anchor_sigma, common_sigma
 from twaa_uwb_localization.estimation.structs import Rows
 from twaa_uwb_localization.geometry import vector
 
@@ -32,7 +32,7 @@ PACE_RATE = 0.05  # how far one range moves the usual time between a link's rang
 @inner
 def admit(estimator: Estimator, anchors: Rows[Anchor], rows: Rows[Range]) -> None:
     """Give each usable range's anchors a slot, if one is free, and remember the range."""
-    coarse = noises.coarseness(estimator)
+    estimator.body.coarseness = coarse = noises.coarseness(estimator)
     for row in rows:
         row.noise, row.coarseness, row.unusable = 0.0, coarse, row.rejected
         if row.rejected:
@@ -65,19 +65,11 @@ def _set_priors(estimator: Estimator, hypothesis: Hypothesis, row: Range) -> Non
     body.anchor_sigma = anchor_sigma(row, config)
     for state in range(COMMON_OFFSET, body.first_slot):
         variance = config.learn_offsets if COMMON_OFFSET < state < body.first_bearing else 1.0
-        variance = body.has_walls if state == WALL_DELAY else variance
+        variance = body.obstructed if state == WALL_DELAY else variance
         variance *= estimator.granted if state == COMMON_OFFSET else 1.0
         if TAG_OFFSETS <= state < body.first_bearing:
             variance *= body.anchor_sigma**2
         ekf.reset(hypothesis, state, 0.0, variance)
-
-
-@inner
-def size_scale(estimator: Estimator, rows: Rows[Range]) -> None:
-    """The scale's prior follows the length of the first ranges that the filter takes."""
-    body, config = estimator.body, estimator.config
-    if estimator.started and not body.scale_sigma:
-        body.scale_sigma = max(scale_sigma(rows, config), body.has_walls * config.clutter)
 
 
 @inner

@@ -131,7 +131,7 @@ class Rig:
     bands: int
     edges: Annotated[Floats, 2 * MOST_FLOORS]
     has_floors: bool
-    has_walls: bool
+    obstructed: bool  # by walls or slabs that the site knows of
     mounts: Annotated[Floats, (MOST_TAGS, 3)]
     array_position: Triple
     array_orientation: Quadruple
@@ -141,6 +141,7 @@ class Rig:
     first_slot: int
     most_slots: int
     common_sigma: float  # 0 until the first range
+    coarseness: float  # how many times larger the radio's errors are than those of UWB
     anchor_sigma: float
     scale_sigma: float
 

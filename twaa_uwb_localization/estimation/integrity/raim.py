@@ -30,6 +30,7 @@ MOST_MISFIT = 1.5  # m: no more is held, so that any fault clears soon
 USUAL_MISFIT = 0.15  # m: multipath and antennas give this much; chosen
 UNCOVERED = 0.7  # share of that which the filter's sigma does not cover; chosen
 MISFIT_GAIN = 1.4  # range error assumed per metre of further misfit; chosen
+HYSTERESIS = 0.7  # of the worst misfit, below which it must fall again if no anchor is spare to vouch
 WORST_MISFIT = 0.45  # m: past this a fix is inconsistent; chosen
 
 
@@ -76,7 +77,8 @@ def assess(estimator: Estimator, anchors: Rows[Anchor], rows: Rows[Range], fix: 
     _set_widening(estimator, anchors, row, spare, blocked)
     widen(monitor.widening, smear, 1.0)
     turned = travel.add_doubts(monitor, rows, fix, estimator.sensors.astray, config)
-    monitor.inconsistent = turned or monitor.unexplained > far
+    blind = monitor.inconsistent and spare <= 1
+    monitor.inconsistent = turned or monitor.unexplained > far * (HYSTERESIS if blind else 1.0)
 
 
 @inner

@@ -75,9 +75,8 @@ def chance(path: Path, share: float, config: Config) -> float:
 @inner
 def usual_excess(row: Range, config: Config) -> float:
     """The median of what a blocked path adds. A longer path meets more walls."""
-    one, other = row.paths[0], row.paths[1]
-    known = config.slab_excess * (one.slabs + other.slabs) + config.wall_excess * (one.delay + other.delay)
-    return config.excess * row.coarseness * (1 + abs(row.range) / EXCESS_REACH) + known
+    slabs = row.paths[0].slabs + row.paths[1].slabs
+    return config.excess * row.coarseness * (1 + abs(row.range) / EXCESS_REACH) + config.slab_excess * slabs
 
 
 @inner

@@ -24,8 +24,7 @@ def trace(walls: Walls, row: Range, origin: Vector, per_metre: float, config: Co
     for path in row.paths[: path_count(row)]:
         if moved:
             path.slabs = abs(storey_at(walls, tag[2]) - storey_at(walls, path.anchor[2]))
-            length = wall_length(walls, tag, vector(path.anchor)) + config.slab_wall * path.slabs
-            path.wall = length / (1 + length / config.most_wall)
+            path.wall = wall_length(walls, tag, vector(path.anchor)) + config.slab_wall * path.slabs
             store(row.traced_from, origin)
         path.delay = per_metre * path.wall
     return row.paths[0].delay - row.paths[1].delay

@@ -15,7 +15,6 @@ from twaa_uwb_localization.estimation.filter.state import (
     OFFSET,
     TAG_OFFSETS,
     VELOCITY,
-    WALL_DELAY,
     Hypothesis,
     Rig,
     block,
@@ -41,10 +40,7 @@ def decay(hypothesis: Hypothesis, step: float, bias_scale: float, body: Rig, con
         )
     for state in range(BY_DISTANCE, TAG_OFFSETS):
         kept[state] = of_pattern if config.learn_offsets else 1.0
-    kept[COMMON_BIAS], kept[WALL_DELAY] = (
-        of_bias,
-        math.exp(-step * speed * body.has_walls / config.wall_reach),
-    )
+    kept[COMMON_BIAS] = of_bias
     kept[COMMON_OFFSET] = 1.0 if config.learn_offsets else of_bias
     drift = config.learn_offsets * config.offset_drift**2 * step
     for first in range(body.first_slot, hypothesis.dimension, LINK_BIASES + body.links):

@@ -24,7 +24,8 @@ from twaa_uwb_localization.estimation.filter.state import (
 def move(hypothesis: Hypothesis, step: float, turns: bool, lasts: float, body: Rig, config: Config) -> None:
     """`turns` says whether the yaw moves by its rate, as it does where nothing measures the turns."""
     scales = hypothesis.log_noise_scale
-    density = config.acceleration_noise**2 * math.exp(scales[HORIZONTAL])
+    # A coarse radio cannot show brief accelerations, and its lasting errors would pass for them.
+    density = (config.acceleration_noise / body.coarseness) ** 2 * math.exp(scales[HORIZONTAL])
     for axis in range(2):
         _integrate(hypothesis, POSITION + axis, VELOCITY + axis, step, lasts, density)
     if height_is_free(body):
