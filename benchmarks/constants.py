@@ -32,6 +32,7 @@ HEURISTICS = {
 
 # Every fitted constant, at the first value that it was given.
 FIRST_GUESSES = {
+    "unlearning": 1.0,
     "common_offset": 0.22,
     "anchor_offset": 0.05,
     "offset_drift": 0.001,

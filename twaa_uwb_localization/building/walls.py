@@ -106,23 +106,27 @@ def wall_length(walls: Walls, start: Floats | Vector, end: Floats | Vector) -> f
 
 @inner
 def _across(walls: Walls, place: int, x: float, y: float, dx: float, dy: float) -> float:
+    """It takes one sample in each column of the grid, or in each row if the path crosses more of those."""
     grid = walls.storeys[place]
-    length = math.hypot(dx, dy)
-    if grid.rows == 0 or not 0 < length < 1e4:  # no radio reaches further, and the samples would take long
+    if grid.rows == 0 or not 0 < math.hypot(dx, dy) < 1e4:  # no radio reaches further
         return 0.0
-    steps = int(length / CELL) + 1
-    x, y, dx, dy = (x - grid.x) / CELL, (y - grid.y) / CELL, dx / CELL / steps, dy / CELL / steps
+    x, y, dx, dy = (x - grid.x) / CELL, (y - grid.y) / CELL, dx / CELL, dy / CELL
+    u, v = grid.cos * x + grid.sin * y - 0.5, grid.cos * y - grid.sin * x - 0.5
     du, dv = grid.cos * dx + grid.sin * dy, grid.cos * dy - grid.sin * dx
-    u, v = grid.cos * x + grid.sin * y + du / 2, grid.cos * y - grid.sin * x + dv / 2
-    total, chord, peak = 0.0, 0, 0
-    for step in range(steps + 1):
-        inside = step < steps and 0 <= u < grid.columns and 0 <= v < grid.rows
-        density = int(walls.density[grid.start + int(v) * grid.columns + int(u)]) if inside else 0
+    sizes, strides = (grid.columns, grid.rows), (1, grid.columns)
+    if abs(dv) > abs(du):
+        u, v, du, dv, sizes, strides = v, u, dv, du, (grid.rows, grid.columns), (grid.columns, 1)
+    slope, end = dv / du, min(math.floor(max(u, u + du)) + 1, sizes[0])
+    step, total, chord, peak = CELL * math.hypot(1, slope), 0.0, 0.0, 0.0
+    for along in range(max(math.ceil(min(u, u + du)), 0), end + 1):
+        aside, density = v + slope * (along - u), 0.0
+        if along < end and 0 <= aside < sizes[1] - 1:
+            cell, share = grid.start + along * strides[0] + int(aside) * strides[1], aside - int(aside)
+            density = (1 - share) * walls.density[cell] + share * walls.density[cell + strides[1]]
         if density > FAINT:
             chord, peak = chord + density, max(peak, density)
         elif chord:  # one wall ends here, and its peak shows how thick it is
-            total, chord, peak = total + min(chord * length / steps, peak * LONGEST_CHORD), 0, 0
-        u, v = u + du, v + dv
+            total, chord, peak = total + min(chord * step, peak * LONGEST_CHORD), 0.0, 0.0
     return total / SOLID
 
 

@@ -47,25 +47,24 @@ def track_round(
             challengers.from_ranges(estimator, walls, anchors, in_use)
             if estimator.started and not body.scale_sigma:
                 body.scale_sigma = scale_sigma(in_use, estimator.config)
-            if body.bands > 1 and estimator.started:
-                floors.challenge(estimator, walls, in_use, step)
+            floors.challenge(estimator, walls, in_use, step)
             linearisation.relinearise(estimator, in_use)
         updates.take_range(estimator, walls, row, len(rows))
-    if body.bands > 1:
-        floors.weigh(estimator, walls, anchors, rows, step)
+    floors.weigh(estimator, walls, anchors, rows)
     updates.take_orientation(estimator, rows[-1])
     _conclude(estimator, in_use, review.has_enough_anchors(estimator, rows), step, fix)
     return used
 
 
 @inner
-def track_position(estimator: Estimator, samples: Rows[Sample], fix: Fix) -> int:
+def track_position(estimator: Estimator, walls: Walls, samples: Rows[Sample], fix: Fix) -> int:
     """Likewise for the last of these samples: another system's position, which lies between rounds."""
     step, used = _begin(estimator, fix), timeline.advance(estimator, samples, fix.time, False)
     in_use = estimator.pool[: slots.pool_recent(estimator)]
     timeline.decay_biases(estimator)
     linearisation.relinearise(estimator, in_use)
     _conclude(estimator, in_use, False, step, fix)
+    floors.challenge(estimator, walls, in_use[:0], step)
     fix.given_yaw = estimator.given_yaw
     monitor.apply(estimator, fix)
     return used
@@ -145,7 +144,7 @@ def run(
     The last of the `fixes` are `forecasts`, with their stamps in order. No range will come from before
     `settled`, so the samples up to then are used. Returns how many samples were used, and fixes made.
     """
-    estimator, wanted = estimators[0], len(fixes) - forecasts
+    estimator, walls, wanted = estimators[0], Walls(storeys, density), len(fixes) - forecasts
     used = made = start = index = 0
     while True:
         before = rows[start].time if index < len(ends) else np.nextafter(settled, math.inf)
@@ -161,9 +160,9 @@ def run(
             fix.time = max(fix.time, row.time)
         wanted += forecast.until(estimator, samples[used:], fixes[wanted:], fix.time)
         if external:
-            used += track_position(estimator, samples[used : due + 1], fix)
+            used += track_position(estimator, walls, samples[used : due + 1], fix)
         else:
-            used += _solve_round(estimator, Walls(storeys, density), anchors, members, samples[used:], fix)
+            used += _solve_round(estimator, walls, anchors, members, samples[used:], fix)
         start, index, made = start + len(members), index + (not external), made + 1
         fix.end = start
     forecast.until(estimator, samples[used:], fixes[wanted:], math.inf)

@@ -2,7 +2,6 @@
 
 import mmap
 from bisect import bisect_right
-from dataclasses import asdict
 from typing import NamedTuple
 
 import numpy as np
@@ -131,7 +130,7 @@ class Solver:
 def _make_estimator(site: Site, body: Body, settings: SolverSettings) -> Records:
     # Most hypotheses are never used, and untouched pages of a mapping take no memory.
     memory = np.frombuffer(mmap.mmap(-1, ESTIMATOR.itemsize), ESTIMATOR)
-    values = asdict(Config()) | asdict(settings)
+    values = vars(Config()) | vars(settings)
     memory["config"] = tuple(values[name] for name in ESTIMATOR["config"].names or ())
     memory["tracks"], memory["bias_scale"] = settings.method == "tracker", 1.0
     memory["noise_level"] = max(settings.range_sigma, values["start_noise"]) ** 2

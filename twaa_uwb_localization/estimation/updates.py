@@ -72,7 +72,7 @@ def take_range(estimator: Estimator, walls: Walls, row: Range, round_size: int) 
             if index == bank.leader and bank.motion == RADIO:
                 noises.learn_noise(estimator, row, residual, variance)
                 noises.learn_blocked_share(estimator, verdict)
-                challengers.note_surprise(estimator, row, verdict.short + verdict.nonsense, round_size)
+                challengers.note_surprise(estimator, row, round_size)
     _compare(estimator, row.time, row.interval / max(estimator.body.links, 1))
     if not row.rejected and not math.isnan(row.residual):
         estimator.heard_at = row.time

@@ -16,10 +16,12 @@ from twaa_uwb_localization.estimation.structs import Records
 from twaa_uwb_localization.findings import anchors, culprit, tally, wording
 from twaa_uwb_localization.findings.anchors import AT_TIMES, OFTEN
 from twaa_uwb_localization.findings.body import LIVE_SNAPSHOTS, BodyHealth, Line
+from twaa_uwb_localization.findings.maps import MapCheck
 from twaa_uwb_localization.records import FixStatus
 from twaa_uwb_localization.site import Site
 
 MOST_NAMED = 3  # bodies in one line
+MOST_WITNESSES = 16  # bodies that judge the map
 
 
 class AnchorHealth(NamedTuple):
@@ -33,7 +35,7 @@ class AnchorHealth(NamedTuple):
 
 
 class Finding(NamedTuple):
-    subject: str  # an anchor, or bodies
+    subject: str  # an anchor, the map, or bodies
     words: str
 
     def __str__(self) -> str:
@@ -46,6 +48,7 @@ class SiteHealth:
     def __init__(self, site: Site, live: bool = False) -> None:
         self._names, self._live, self._searched = list(site.anchors), live, False
         self._bodies: dict[str, BodyHealth] = {}
+        self._map = MapCheck(site)
 
     def watch(self, solver: Solver) -> BodyHealth:
         self._bodies[solver.body] = BodyHealth(solver, self._live)
@@ -98,7 +101,16 @@ class SiteHealth:
         """Problems, those of the anchors first; none if all is well."""
         suspects = self._suspects()
         own = {name: body.findings(any(body.heard[[*suspects]])) for name, body in self._bodies.items()}
-        return [Finding(f"anchor {self._names[i]}", words) for i, words in suspects.items()] + merged(own)
+        found = [Finding(f"anchor {self._names[i]}", words) for i, words in suspects.items()] + merged(own)
+        return found + self._of_map()
+
+    def _of_map(self) -> list[Finding]:
+        """Only consistent fixes can judge it."""
+        bodies = self._sound()[:MOST_WITNESSES] if self._map.room else []
+        parts = [one.history(tally.SNAPSHOTS) for one in bodies if one.share(FixStatus.INCONSISTENT) <= OFTEN]
+        if parts:
+            self._map.add(np.concatenate(parts))
+        return [Finding("the map", self._map.words)] * bool(self._map.words)
 
     def notices(self) -> list[str]:
         """What was left out of the result, one line each."""

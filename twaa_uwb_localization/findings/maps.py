@@ -20,6 +20,7 @@ STEPS = (1.6, 0.8, 0.4, 0.2)  # m, of the search
 LEAST_MOVE = 0.5  # m: a map that is nearer to its place serves as well
 LEAST_GAIN = 0.17  # in the correlation, for a map to be doubted
 CHANCE = 1.6  # likewise, over the root of the count of places: the search gains so much on noise
+LEAST_FIT = 0.35  # a correlation below which the walls say too little of the ranges, as with Wi-Fi
 GOOD_FIT = 0.65  # a correlation at which the move that was found is worth telling
 LEAST_EXCESS = 0.08  # m RMS: ranges that agree better show nothing of the walls
 
@@ -117,10 +118,11 @@ def describe(overlay: Overlay) -> str:
         return ""
     move, best = best_move(overlay)
     gain = best - overlay.fit(np.zeros(4))
-    if gain < max(LEAST_GAIN, CHANCE / math.sqrt(overlay.places)) or np.abs(move).max() < LEAST_MOVE:
+    clear = best > LEAST_FIT and gain > max(LEAST_GAIN, CHANCE / math.sqrt(overlay.places))
+    if not clear or np.abs(move).max() < LEAST_MOVE:
         return ""
     words = "its walls are not where the ranges show them: check its origin, its resolution and its building"
-    x, y, turn, growth = move
+    x, y, turn, growth = move.tolist()
     hints = [
         f"moved by ({x:.1f}, {y:.1f}) m" * (math.hypot(x, y) > LEAST_MOVE),
         f"turned by {math.degrees(turn / overlay.radius):.0f}°" * (abs(turn) > LEAST_MOVE),

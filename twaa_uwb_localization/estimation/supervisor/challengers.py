@@ -40,15 +40,11 @@ START_CLIMB = 0.2  # m/s: the vertical velocity's sigma at a first fix
 
 
 @inner
-def note_surprise(estimator: Estimator, row: Range, doubted: float, round_size: int) -> None:
-    """No obstacle explains a range that is too short, so that counts for more, and discredits.
-
-    `doubted` is the probability that the range is not a clear one.
-    """
-    short = row.residual < 0 and row.reference < 0
-    estimator.discredit += short * row.rejected * min(4 * row.interval, 0.5) * (1 - estimator.discredit)
-    surprise = row.rejected + estimator.config.short_surprise * short * max(doubted, row.rejected)
-    estimator.surprise += (surprise - estimator.surprise) / (2 * max(round_size, 4))
+def note_surprise(estimator: Estimator, row: Range, round_size: int) -> None:
+    """No obstacle explains a range that is too short, so that counts for more, and discredits."""
+    short = row.rejected and row.residual < 0 and row.reference < 0
+    estimator.discredit += short * min(4 * row.interval, 0.5) * (1 - estimator.discredit)
+    estimator.surprise += (row.rejected + 3 * short - estimator.surprise) / (2 * max(round_size, 4))
 
 
 @inner

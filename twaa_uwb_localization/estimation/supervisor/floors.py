@@ -31,7 +31,12 @@ CLIMB = 0.5  # m/s: between that on stairs and that in a lift
 @inner
 def challenge(estimator: Estimator, walls: Walls, rows: Rows[Range], step: float) -> None:
     """Enter each band that the estimate presses on, or towards which anchors are heard."""
-    body, best, above, below = estimator.body, leader(estimator.banks[RADIO]), False, False
+    body, bank, above, below = estimator.body, estimator.banks[RADIO], False, False
+    if body.bands == 1 or not estimator.started:
+        return
+    for hypothesis in bank.hypotheses[: bank.count]:
+        hypothesis.log_weight -= hypothesis.band % 2 * min(step, 2.0) * estimator.config.stairs_cost
+    best = leader(bank)
     z, sigma = best.state[HEIGHT], math.sqrt(abs(best.covariance[HEIGHT, HEIGHT]))
     for row in rows:
         side = storey_at(walls, row.paths[0].anchor[2]) - storey_at(walls, z)
@@ -80,16 +85,15 @@ def _move(hypothesis: Hypothesis, band: int, z: float, variance: float, climb: f
 
 
 @inner
-def weigh(estimator: Estimator, walls: Walls, anchors: Rows[Anchor], rows: Rows[Range], step: float) -> None:
+def weigh(estimator: Estimator, walls: Walls, anchors: Rows[Anchor], rows: Rows[Range]) -> None:
     """The same anchors stay heard until the body moves on, so hearing them again says little."""
     bank, config = estimator.banks[RADIO], estimator.config
     renewal = 1 / config.hearing_time + unit(block(leader(bank), VELOCITY))[1] / config.blocked_reach
-    for hypothesis in bank.hypotheses[: bank.count if bank.count > 1 else 0]:
+    for hypothesis in bank.hypotheses[: bank.count if estimator.body.bands > 1 else 0]:
         place = obstacles.hearing(walls, anchors, block(hypothesis, POSITION), config)
         for row in rows:
             new = 0.0 if row.unusable else -math.expm1(-row.interval * renewal)
             hypothesis.log_weight += new * obstacles.log_heard(walls, row, place, config)
-        hypothesis.log_weight -= hypothesis.band % 2 * min(step, 2.0) * config.stairs_cost
 
 
 @inner
