@@ -25,7 +25,6 @@ from twaa_uwb_localization.estimation.round_geometry import (
     anchors_used,
     baseline,
     least_yaw_sigma,
-    path_count,
     ranges_used,
 )
 from twaa_uwb_localization.estimation.rows import IN_SITE, NO_FIX, Fix, Range
@@ -238,8 +237,9 @@ def _fit_without_outliers(
 def _mixture_cost(rows: Rows[Range], misfit: float, dropped: int, estimator: Estimator) -> float:
     """A fit's chi-square, with each range's square replaced by its price in the mixture."""
     config = estimator.config
+    each = config.drop_cost if rows[0].reference < 0 else config.difference_drop_cost
     unchecked = dropped > 0 and _spare(rows, estimator.body) < 1  # then any ranges would fit
-    cost = misfit + dropped * path_count(rows[0]) * config.drop_cost + unchecked * config.outlier_cost
+    cost = misfit + dropped * each + unchecked * config.outlier_cost
     for row in rows:
         if not row.unusable:
             square = row.residual**2 * row.weight

@@ -122,7 +122,7 @@ class SiteHealth:
         for name, own in zip(self._names, sums, strict=True):
             if 0 < own["absurd"] <= OFTEN * own["heard"]:  # more make the anchor a suspect
                 found.append(f"anchor {name}: {wording.of_absurd(own)}")
-        if sound and (silent := self.silent_anchors):
+        if sums["heard"].any() and (silent := self.silent_anchors):
             found.append(f"no ranges from anchor {listed(silent)}")
         return [*found, *map(str, merged({name: body.notices() for name, body in sound.items()}))]
 

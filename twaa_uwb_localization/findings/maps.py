@@ -68,7 +68,7 @@ class Overlay:
         self._moves = np.linalg.qr(
             (away[0] - self._differs[..., None] * away[1])[..., :2] * self._root[..., None]
         )[0]
-        shared = np.column_stack([self._apart(1.0 * ~self._differs), self._apart(distance)])
+        shared = np.column_stack([self._apart((~self._differs).astype(float)), self._apart(distance)])
         self._shared = shared, np.linalg.pinv(shared)  # an offset and a scale
         self._excess = self._unexplained(excess)
         self.places = len(position)

@@ -103,7 +103,8 @@ def from_position(estimator: Estimator, sample: Sample) -> None:
         variance, (x, y, z) = 4 * position.sigma(sample, config) ** 2, vector(sample.position)
         best = leader(radio)
         held = best.covariance[HEIGHT, HEIGHT] if estimator.started else position.ANY_HEIGHT**2
-        origin = x, y, best.state[HEIGHT] if math.isnan(z) else z
+        usual = best.state[HEIGHT] if estimator.started else mirror.usual_height(estimator.body)
+        origin = x, y, usual if math.isnan(z) else z
         wide = variance, variance, held if math.isnan(z) else variance
         _enter(estimator, -config.restart_odds if estimator.started else math.inf, origin, wide)
 

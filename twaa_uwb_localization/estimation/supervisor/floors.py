@@ -23,6 +23,7 @@ from twaa_uwb_localization.estimation.memory import Anchor, Estimator
 from twaa_uwb_localization.estimation.rows import Range
 from twaa_uwb_localization.estimation.sensors import obstacles
 from twaa_uwb_localization.estimation.structs import Rows
+from twaa_uwb_localization.estimation.supervisor.hypotheses import count_takeover
 from twaa_uwb_localization.geometry import unit
 
 CLIMB = 0.5  # m/s: between that on stairs and that in a lift
@@ -100,6 +101,9 @@ def weigh(estimator: Estimator, walls: Walls, anchors: Rows[Anchor], rows: Rows[
 def follow(estimator: Estimator) -> None:
     """The aided banks take their band from the radios. In a lift, wheels know nothing of the height."""
     best = leader(estimator.banks[RADIO])
+    reported = leader(estimator.banks[estimator.leading])
+    if reported.band != best.band:
+        count_takeover(estimator, reported, best, False)
     for bank in estimator.banks[WHEELS:FORECAST]:
         for hypothesis in bank.hypotheses[: bank.count]:
             if hypothesis.band != best.band or (best.band % 2 == 1 and bank.motion == WHEELS):

@@ -96,9 +96,14 @@ def is_possible(point: Vector, body: Rig) -> bool:
 @inner
 def likelier(point: Vector, other: Vector, body: Rig) -> bool:
     """Which of two equal fits to report: the one nearer to where bodies usually are."""
-    low, high = body.low[2], body.high[2]
-    usual = (low + high) / 2 if math.isfinite(high - low) else USUAL_HEIGHT
+    usual = usual_height(body)
     return abs(point[2] - usual) <= abs(other[2] - usual) + 1e-3
+
+
+@inner
+def usual_height(body: Rig) -> float:
+    low, high = body.low[2], body.high[2]
+    return (low + high) / 2 if math.isfinite(high) else USUAL_HEIGHT + (low if math.isfinite(low) else 0.0)
 
 
 @inner

@@ -26,7 +26,10 @@ ODOMETRY_ADAPT_TIME = 8.0  # s: over which that scale is learned
 def adapt(hypothesis: Hypothesis, motion: int, step: float, cycle: float, config: Config) -> None:
     """The noise enters the position for odometry, and the rates otherwise."""
     first, time = VELOCITY, config.adapt_time
-    least, most = config.least_noise_scale + config.least_per_cycle * min(cycle, 1.0), config.most_noise_scale
+    least, most = (
+        config.least_noise_scale + config.rare_noise_scale * min(cycle, 1.0) ** 2,
+        config.most_noise_scale,
+    )
     if motion == INERTIAL:
         time, least, most = config.imu_adapt_time, 1.0, MOST_IMU_SCALE
     elif motion == WHEELS:
