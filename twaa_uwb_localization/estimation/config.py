@@ -87,10 +87,10 @@ class Config(SolverSettings):
     turn_time: float = constant(1.0, "s", "likewise a rate of turn")
     adapt_time: float = constant(0.25, "s", "over which the process-noise scale is learned; fitted")
     adapt_cycles: float = constant(1.2, "", "and over at least this many ranges of each link; fitted")
-    least_noise_scale: float = constant(0.05, "", "a standing body must be able to start; fitted")
+    least_noise_scale: float = constant(0.08, "", "a standing body must be able to start; fitted")
     most_noise_scale: float = constant(15.0, "", "enough for a drone; fitted")
     unlearning: float = constant(3.0, "cycles", "missed, per e-fold of that scale's return to one; fitted")
-    rare_noise_scale: float = constant(0.2, "", "the least gains this at 1 Hz: a walker may turn back unseen")
+    rare_noise_scale: float = constant(0.15, "", "the least gains this at 1 Hz: a walker may turn back unseen")
     start_speed: float = constant(1.0, "m/s", "walking pace: the velocity's sigma at a first fix")
     start_sigma: float = constant(0.4, "m", "of a first fix, whose ranges are about to count again; fitted")
     longest_coast: float = constant(2.0, "s", "a velocity says nothing across a longer gap")
@@ -144,7 +144,7 @@ class Config(SolverSettings):
 
     # Least squares.
     outlier_cost: float = constant(14.0, "chi-square", "that dropping a range has to save")
-    drop_cost: float = constant(1.0, "chi-square", "for each range left out, as the rest fit more easily")
+    drop_cost: float = constant(4.5, "chi-square", "for each range left out, as the rest fit more easily")
     difference_drop_cost: float = constant(10.0, "chi-square", "likewise: differences err either way")
     detour: float = constant(3.0, "m", "what an obstacle may add")
     absurd: float = constant(10.0, "m", "an error that needs no other range to confirm it")
