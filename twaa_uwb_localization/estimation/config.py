@@ -90,7 +90,7 @@ class Config(SolverSettings):
     least_noise_scale: float = constant(0.08, "", "a standing body must be able to start; fitted")
     most_noise_scale: float = constant(15.0, "", "enough for a drone; fitted")
     unlearning: float = constant(3.0, "cycles", "missed, per e-fold of that scale's return to one; fitted")
-    rare_noise_scale: float = constant(0.15, "", "the least gains this at 1 Hz: a walker may turn back unseen")
+    rare_noise_scale: float = constant(0.15, "", "the least gains this at 1 Hz, as a walker may turn unseen")
     start_speed: float = constant(1.0, "m/s", "walking pace: the velocity's sigma at a first fix")
     start_sigma: float = constant(0.4, "m", "of a first fix, whose ranges are about to count again; fitted")
     longest_coast: float = constant(2.0, "s", "a velocity says nothing across a longer gap")
