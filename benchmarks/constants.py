@@ -26,6 +26,7 @@ HEURISTICS = {
     "holding the linearisation point while standing": {"jitter": 0.0, "wobble": 0.0},
     "following the mirror image": {"flat_layout": 0.0},
     "a limit on how fast a sensor loses belief": {"evidence_rate": 1e9},
+    "slow headings for an IMU": {"heading_rate": 1e9},
     "a delay between the sensors": {"delay": 0.0},
     "the odometry's own errors": dict.fromkeys(("odometry_scale", "turn_scale", "veer"), 0.0),
 }

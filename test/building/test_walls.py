@@ -49,6 +49,12 @@ def test_a_slanting_path_meets_more_wall_but_a_grazing_one_not_much_more():
     assert 0.3 < wall(site, (4.4, 0.5, 1), (5.8, 9.5, 1))[0] < 0.55
 
 
+def test_an_anchor_on_a_wall_sees_its_own_room_clearly():
+    site, anchor = Site({}, {}, map=plan((100, 6, OCCUPIED))), (5.4, 5, 2)
+    assert max(wall(site, anchor, tag)[0] for tag in ((9, 5, 1), (5.6, 9, 1), (6, 1, 1))) < 0.02
+    assert wall(site, anchor, (1, 5, 1))[0] == pytest.approx(0.3, abs=0.06)
+
+
 def test_the_origin_moves_and_turns_the_walls():
     site = Site({}, {}, map=plan((100, 4, OCCUPIED), origin=(20.0, 10.0, np.pi / 2)))
     assert wall(site, (15, 12, 1), (15, 18, 1))[0] == pytest.approx(0.2, abs=0.03)

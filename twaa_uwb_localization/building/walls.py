@@ -117,16 +117,20 @@ def _across(walls: Walls, place: int, x: float, y: float, dx: float, dy: float) 
     if abs(dv) > abs(du):
         u, v, du, dv, sizes, strides = v, u, dv, du, (grid.rows, grid.columns), (grid.columns, 1)
     slope, end = dv / du, min(math.floor(max(u, u + du)) + 1, sizes[0])
-    step, total, chord, peak = CELL * math.hypot(1, slope), 0.0, 0.0, 0.0
-    for along in range(max(math.ceil(min(u, u + du)), 0), end + 1):
+    step, first = CELL * math.hypot(1, slope), max(math.ceil(min(u, u + du)), 0)
+    total = chord = peak = beside = last = 0.0
+    for along in range(first, end + 1):
         aside, density = v + slope * (along - u), 0.0
         if along < end and 0 <= aside < sizes[1] - 1:
             cell, share = grid.start + along * strides[0] + int(aside) * strides[1], aside - int(aside)
             density = (1 - share) * walls.density[cell] + share * walls.density[cell + strides[1]]
         if density > FAINT:
-            chord, peak = chord + density, max(peak, density)
+            chord, peak, last = chord + density, max(peak, density), density
+            beside = density if along == first else beside
         elif chord:  # one wall ends here, and its peak shows how thick it is
-            total, chord, peak = total + min(chord * step, peak * LONGEST_CHORD), 0.0, 0.0
+            # An end of the path may lie in a wall's blur. Only what rises above that has been crossed.
+            peak -= max(beside, last * (along == end))
+            total, chord, peak, beside = total + min(chord * step, peak * LONGEST_CHORD), 0.0, 0.0, 0.0
     return total / SOLID
 
 

@@ -125,6 +125,7 @@ class Config(SolverSettings):
     behind_cost: float = constant(4.0, "nats", "against an array that hears behind it: a worn one does not")
 
     # Hypotheses.
+    heading_rate: float = constant(6.0, "nats/s", "the most that an IMU's headings may draw apart")
     prune_odds: float = constant(10.0, "nats", "a heading this unlikely is dropped")
     overtake_odds: float = constant(1.5, "nats", "by which a hypothesis must lead, to be reported")
     restart_odds: float = constant(8.0, "nats", "against a least-squares fix elsewhere")

@@ -10,6 +10,7 @@ from twaa_uwb_localization.estimation.filter.state import (
     BY_ELEVATION,
     HEADINGS,
     HEIGHT,
+    INERTIAL,
     MOVING,
     POSITION,
     RADIO,
@@ -56,10 +57,13 @@ def evidence(hypothesis: Hypothesis, other: Hypothesis, span: float, config: Con
 @inner
 def weigh(estimator: Estimator, bank: Bank, informative: bool, step: float) -> float:
     """Take in the round's evidence. Returns by how much the best hypothesis has beaten the leader."""
-    body, config, gained = estimator.body, estimator.config, -math.inf
+    body, config, gained, least = estimator.body, estimator.config, -math.inf, -math.inf
+    if bank.motion == INERTIAL:  # an IMU shows its heading slowly, so a sudden preference is multipath
+        for hypothesis in bank.hypotheses[: bank.count]:
+            least = max(least, hypothesis.evidence - config.heading_rate * step / TEMPER)
     for hypothesis in bank.hypotheses[: bank.count]:
         gained = max(gained, hypothesis.log_weight + hypothesis.evidence)
-        found = hypothesis.evidence - 2 * _keep_within(
+        found = max(hypothesis.evidence, least) - 2 * _keep_within(
             hypothesis, HEIGHT, body.edges[hypothesis.band], body.edges[hypothesis.band + 1]
         )
         _keep_within(hypothesis, BY_DISTANCE, 0.0, math.inf)  # strong signals never read long
