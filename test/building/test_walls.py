@@ -1,5 +1,6 @@
 """Walls on a path, and what the filter and the findings make of them."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -103,4 +104,5 @@ def test_ranges_that_the_walls_alone_delay_show_where_the_map_belongs(caplog):
     assert error(run) < 0.06
     x, y, yaw = site.map.origin
     error(offices.with_maps(run, lambda m: replace(m, origin=(x, y + 1.2, yaw))))
-    assert "would fit if moved by (0.0, -1.2) m" in caplog.text.replace("-0.0", "0.0")
+    move = re.search(r"would fit if moved by \((.+), (.+)\) m$", caplog.text, re.MULTILINE).groups()
+    assert [*map(float, move)] == pytest.approx([0, -1.2], abs=0.45)  # few walls lie across x

@@ -128,8 +128,8 @@ def _across(walls: Walls, place: int, x: float, y: float, dx: float, dy: float) 
             chord, peak, last = chord + density, max(peak, density), density
             beside = density if along == first else beside
         elif chord:  # one wall ends here, and its peak shows how thick it is
-            # An end of the path may lie in a wall's blur. Only what rises above that has been crossed.
-            peak -= max(beside, last * (along == end))
+            # An end of the path may lie in a wall's blur. The wall is crossed only if it rises above that.
+            peak = min(peak, 2 * (peak - max(beside, last * (along == end))))
             total, chord, peak, beside = total + min(chord * step, peak * LONGEST_CHORD), 0.0, 0.0, 0.0
     return total / SOLID
 

@@ -125,7 +125,7 @@ class Config(SolverSettings):
     behind_cost: float = constant(4.0, "nats", "against an array that hears behind it: a worn one does not")
 
     # Hypotheses.
-    heading_rate: float = constant(6.0, "nats/s", "the most that an IMU's headings may draw apart")
+    heading_rate: float = constant(10.0, "nats/s", "the most that an IMU's headings may draw apart")
     prune_odds: float = constant(10.0, "nats", "a heading this unlikely is dropped")
     overtake_odds: float = constant(1.5, "nats", "by which a hypothesis must lead, to be reported")
     restart_odds: float = constant(8.0, "nats", "against a least-squares fix elsewhere")
@@ -133,6 +133,7 @@ class Config(SolverSettings):
     obstacle_cost: float = constant(6.0, "nats", "that each new obstacle costs a hypothesis")
     most_surprise: float = constant(0.3, "", "share of rejected ranges at which a challenger is sought")
     retry_time: float = constant(1.0, "s", "until something dropped is tried again")
+    resting_time: float = constant(1.5, "s", "of a failed bank, which would learn a fault that still lasts")
     flat_layout: float = constant(0.4, "m", "anchors further from their plane have no mirror to follow")
     thin: float = constant(0.2, "m", "anchors spread less across a direction cannot tell its sides apart")
     trust_odds: float = constant(30.0, "nats", "the most credit of an IMU or odometry; as much debt ends it")

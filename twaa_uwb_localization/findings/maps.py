@@ -17,6 +17,7 @@ MOST_SNAPSHOTS = 256
 LEAST_PLACES = 25  # squares of a metre that the bodies have been in
 USUAL_ERROR = 0.3  # m: a range that is off by more counts for less
 STEPS = (1.6, 0.8, 0.4, 0.2)  # m, of the search
+AXES = np.vstack([np.eye(4), -np.eye(4)])
 LEAST_MOVE = 0.5  # m: a map that is nearer to its place serves as well
 LEAST_GAIN = 0.17  # in the correlation, for a map to be doubted
 CHANCE = 1.6  # likewise, over the root of the count of places: the search gains so much on noise
@@ -100,15 +101,14 @@ class Overlay:
 
 def best_move(overlay: Overlay) -> tuple[Floats, float]:
     """A pattern search, from the best of a few coarse moves."""
-    axes = np.vstack([np.eye(4), -np.eye(4)])
     move = max(np.array([*product((0.0, -1.2, 1.2), repeat=4)]), key=overlay.fit)
     best = overlay.fit(move)
     for step in STEPS:
         for _ in range(4):
-            fits = [overlay.fit(move + step * axis) for axis in axes]
+            fits = [overlay.fit(move + step * axis) for axis in AXES]
             if max(fits) <= best:
                 break
-            move, best = move + step * axes[np.argmax(fits)], max(fits)
+            move, best = move + step * AXES[np.argmax(fits)], max(fits)
     return move, best
 
 
@@ -116,8 +116,11 @@ def describe(overlay: Overlay) -> str:
     """What is wrong with the maps' place, if another fits clearly better."""
     if overlay.excess < LEAST_EXCESS:
         return ""
+    fit = overlay.fit(np.zeros(4))
+    if fit > LEAST_FIT and all(overlay.fit(STEPS[1] * axis) < fit for axis in AXES):
+        return ""  # as for most maps, and a search takes long
     move, best = best_move(overlay)
-    gain = best - overlay.fit(np.zeros(4))
+    gain = best - fit
     clear = best > LEAST_FIT and gain > max(LEAST_GAIN, CHANCE / math.sqrt(overlay.places))
     if not clear or np.abs(move).max() < LEAST_MOVE:
         return ""

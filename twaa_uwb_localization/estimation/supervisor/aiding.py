@@ -56,7 +56,6 @@ START_TILT = 0.15  # rad: how well the mean force shows the vertical in motion
 HINT_ODDS = 7.0  # nats: for a heading that a user or the radios gave
 COURSE_REACH = 5.0  # m: over which an IMU's axes are compared with its travel
 SOUND_NOISE = 1.3  # the log scale of its process noise that costs an IMU nothing
-RESTING_TIME = 2.0  # s after a failure: a bank seeded while the fault lasts would learn it
 MOST_FAILURES = 7.0  # that are held against a sensor
 
 
@@ -105,7 +104,7 @@ def judge(estimator: Estimator, bank: Bank, log_ratio: float, step: float, mount
         _note_course(estimator.sensors, best, estimator.sense, step)
     failed = bank.evidence == -config.trust_odds and (inertial or disagrees)
     if failed or not math.isfinite(horizontal_variance(best) + best.state[POSITION]):
-        bank.count, bank.trusted, bank.evidence, bank.retry_at = 0, False, 0.0, time + RESTING_TIME
+        bank.count, bank.trusted, bank.evidence, bank.retry_at = 0, False, 0.0, time + config.resting_time
         bank.failures, bank.setbacks = min(bank.failures + 1, MOST_FAILURES), bank.setbacks + 1
 
 
