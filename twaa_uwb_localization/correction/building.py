@@ -194,8 +194,8 @@ def _correct(
         for point in range(4):
             place = x + doubt * (point % 2 * 2 - 1), y + doubt * (point // 2 * 2 - 1), float(z)
             tag = plus(anchor, place, 1.0)
-            bias = wall_length(Walls(storeys, own), tag, anchor)  # type: ignore[arg-type]
-            bias -= wall_length(Walls(storeys, usual), tag, anchor)  # type: ignore[arg-type]
+            bias = wall_length(Walls(storeys, own), tag, anchor)
+            bias -= wall_length(Walls(storeys, usual), tag, anchor)
             bias *= HEADROOM * config.wall_delay
             if not same:
                 bias += _expected(walls, tag, anchor, scratch[0], config)
