@@ -61,6 +61,7 @@ def test_the_commands_run(python, tmp_path):
         "simulate --site OLD/run/site.yaml --duration 30 --orientation site --frame-rate 0 --out walk",
         "calibrate walk --kind offsets --out model.onnx",
         "survey walk --out surveyed.yaml",
+        "plan --site OLD/run/site.yaml --count 0 --height 2.5 --outline 0,0,6,5 --out judged.yaml",
         "locate OLD/bag --model model.onnx --out positions.csv",
         "doa OLD/bag --out bearings.csv",
         "evaluate OLD/bag positions.csv bearings.csv --out report.html",

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twaa_uwb_localization.compiled import compiled, inner
-from twaa_uwb_localization.records import Floats
+from twaa_uwb_localization.records import Bools, Floats, Ints
 from twaa_uwb_localization.site import OCCUPIED, UNKNOWN, Floor, Map, Site, Vector
 
 CELL = 0.2  # m; a position is rarely known better, and a path is sampled as finely
@@ -36,6 +36,26 @@ class Walls(NamedTuple):
         found = np.empty((2, len(first)))
         _measure(self, first, last, found)
         return found[0].reshape(starts.shape[:-1]), found[1].reshape(starts.shape[:-1])
+
+    def storeys_at(self, z: Floats) -> Ints:
+        return np.searchsorted(self.storeys["level"][1:], z, side="right")
+
+    def cells_at(self, points: Floats) -> tuple[Ints, Bools]:
+        """Where in `density` those of the points (n, 3) lie that are on a map, and which those are."""
+        grid = self.storeys[self.storeys_at(points[:, 2])]
+        x, y = (points[:, 0] - grid["x"]) / CELL, (points[:, 1] - grid["y"]) / CELL
+        u, v = grid["cos"] * x + grid["sin"] * y, grid["cos"] * y - grid["sin"] * x
+        inside = (u >= 0) & (u < grid["columns"]) & (v >= 0) & (v < grid["rows"])
+        return (grid["start"] + v.astype(int) * grid["columns"] + u.astype(int))[inside], inside
+
+    def within(self, starts: Floats, ends: Floats, samples: int = 4) -> Floats:
+        """Metres of short steps (..., 3) that lie inside walls, whether or not they come out again."""
+        points = np.linspace(starts, ends, 2 * samples + 1, axis=-2)[..., 1::2, :].reshape(-1, 3)
+        (cells, inside), share = self.cells_at(points), np.zeros(len(points))
+        share[inside] = self.density[cells] / SOLID
+        return share.reshape(*starts.shape[:-1], samples).mean(-1) * np.linalg.norm(
+            (ends - starts)[..., :2], axis=-1
+        )
 
 
 def walls_of(site: Site) -> Walls:

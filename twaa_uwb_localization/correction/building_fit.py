@@ -12,7 +12,7 @@ from twaa_uwb_localization.correction.features import PLACE
 from twaa_uwb_localization.correction.offsets import lasting_share, robust_sigma
 from twaa_uwb_localization.correction.places import LEAST_SPREAD, Places
 from twaa_uwb_localization.correction.samples import Walks
-from twaa_uwb_localization.correction.wall_delays import Paths, Pieces, WallFit, fit_walls, storeys_at
+from twaa_uwb_localization.correction.wall_delays import Paths, Pieces, WallFit, fit_walls
 from twaa_uwb_localization.records import Floats, Run
 from twaa_uwb_localization.site import Site
 
@@ -72,7 +72,7 @@ class PlaceFit:
         fit, place = fit_walls(Pieces(walls), paths, coarseness), paths.start - paths.end
         level = np.hypot(place[:, 0], place[:, 1])
         bare = of_walls(walls, fit, level.max(), len(walks.anchor_of_spot), coarseness)
-        pairs = np.column_stack([self._samples.spot, storeys_at(walls, paths.start[:, 2])])
+        pairs = np.column_stack([self._samples.spot, walls.storeys_at(paths.start[:, 2])])
         pairs, layer = np.unique(pairs, axis=0, return_inverse=True)
         bare.layers[tuple(pairs.T)] = np.arange(len(pairs)) + 1
         self._bare, self.delays = bare, fit.delays

@@ -75,20 +75,11 @@ class Pieces:
         steps = (np.linalg.norm(end - start, axis=1) / CELL).astype(int) + 1
         path = np.repeat(np.arange(len(steps)), steps)
         along = (np.arange(len(path)) - (steps.cumsum() - steps)[path] + 0.5) / steps[path]
-        x, y, z = (start[path] + along[:, None] * (end - start)[path]).T
-        grid = self.walls.storeys[storeys_at(self.walls, z)]
-        x, y = (x - grid["x"]) / CELL, (y - grid["y"]) / CELL
-        u, v = grid["cos"] * x + grid["sin"] * y, grid["cos"] * y - grid["sin"] * x
-        inside = (u >= 0) & (u < grid["columns"]) & (v >= 0) & (v < grid["rows"])
-        cell = (grid["start"] + v.astype(int) * grid["columns"] + u.astype(int))[inside]
+        cell, inside = self.walls.cells_at(start[path] + along[:, None] * (end - start)[path])
         entries = self.walls.density[cell].astype(float), (path[inside], self.of_cell[cell])
         met = sparse.csr_matrix(entries, shape=(len(steps), len(self.wall)))
         met.eliminate_zeros()
         return met
-
-
-def storeys_at(walls: Walls, z: Floats) -> Ints:
-    return np.searchsorted(walls.storeys["level"][1:], z, side="right")
 
 
 def _straight_walls(grid: NDArray[np.uint8]) -> Ints:

@@ -87,7 +87,7 @@ class Config(SolverSettings):
     turn_time: float = constant(1.0, "s", "likewise a rate of turn")
     adapt_time: float = constant(0.25, "s", "over which the process-noise scale is learned; fitted")
     adapt_cycles: float = constant(1.2, "", "and over at least this many ranges of each link; fitted")
-    least_noise_scale: float = constant(0.08, "", "a standing body must be able to start; fitted")
+    least_noise_scale: float = constant(0.1, "", "a standing body must be able to start; fitted")
     most_noise_scale: float = constant(15.0, "", "enough for a drone; fitted")
     unlearning: float = constant(3.0, "cycles", "missed, per e-fold of that scale's return to one; fitted")
     rare_noise_scale: float = constant(0.15, "", "the least gains this at 1 Hz, as a walker may turn unseen")

@@ -88,7 +88,7 @@ class Overlay:
         chosen = costs.argmin(axis=0)[samples.anchor], rows
 
         points = np.linspace(tags, ends[chosen], PIECES + 1, axis=1)
-        pieces = self._walls.between(points[:, :-1], points[:, 1:])[0]
+        pieces = self._walls.within(points[:, :-1], points[:, 1:])
         thickest = rows[:, None], np.argsort(-pieces, axis=1)[:, :MOST_PIECES]
         parts = pieces[thickest] * (walls[chosen] / np.maximum(pieces.sum(axis=1), 1e-9))[:, None]
         return Walled(
@@ -97,7 +97,7 @@ class Overlay:
 
     def _tiles(self, points: Floats, used: np.ndarray) -> Ints:
         """Numbers for the squares that the points lie in, which grow with the site."""
-        storey = np.searchsorted(self._walls.storeys["level"][1:], points[used][:, 2], side="right")
+        storey = self._walls.storeys_at(points[used][:, 2])
         tiles, size = np.zeros(used.shape, int), TILE
         while True:
             column, row = (points[used][:, :2] // size).T
@@ -114,7 +114,7 @@ class Overlay:
         samples, rows, steps = self._samples, self._rows, self._steps
         anchors, path = map(self.placement(move).spatial, (self._anchors, self._path))
         wall = self._between(path[samples.knot[rows]], anchors[samples.anchor[rows]])
-        crossed = self._walls.between(path[steps], path[steps + 1])[0]
+        crossed = self._walls.within(path[steps], path[steps + 1])
         return float(self._row_share @ self._misfits(wall, rows)), float(self._step_share @ crossed)
 
     def _between(self, starts: Floats, ends: Floats) -> Floats:
