@@ -19,11 +19,9 @@ from twaa_uwb_localization.estimation.structs import Rows
 from twaa_uwb_localization.geometry import dot, scaled, vector
 
 LONG_MISFIT = 0.6  # m: the most that a blocked path counts
-MOST_SUSPICION = 0.08  # share of the time with short ranges, past which walls are no excuse
 HIDDEN_EXCESS = 0.4  # m: what slightly blocked paths add unnoticed
 SHORT_GAIN = 2.0  # how much of a misfit its short part vouches for
 STANDING_TIME = 10.0  # s: by which a standing body has averaged its multipath away
-NOISE_MARGIN = 2.0  # of the variance that white noise leaves after smoothing
 SPARE_TO_EXCLUDE = 2.0  # anchors: with this many spare, one may be wrong at no cost
 BLIND_HOLD_TIME = 10.0  # s: in which a peak of the misfit fades with one spare anchor or none; chosen
 MOST_MISFIT = 1.5  # m: no more is held, so that any fault clears soon
@@ -50,11 +48,10 @@ def assess(estimator: Estimator, anchors: Rows[Anchor], rows: Rows[Range], fix: 
 
     # A fix by least squares is of the round's middle, and the body has moved this far since.
     smear = scaled(vector(monitor.velocity), 0.0 if estimator.tracks else (fix.time - rows[0].time) / 2)
-    white = NOISE_MARGIN * monitor.noise**2 * monitor.gain / (2 - monitor.gain) + dot(smear, smear) / 2
     longest = LONG_MISFIT * row.coarseness if spare > 1 else MOST_MISFIT
     capped = whole = short = 0.0
     for anchor in anchors:
-        watch, allowed, share = anchor.watch, white, anchor.watch.counts / max(spare, 1.0)
+        watch, allowed, share = anchor.watch, dot(smear, smear) / 2, anchor.watch.counts / max(spare, 1.0)
         if share:
             misfit = watch.misfit - centre
             for i in range(0 if estimator.tracks else 3):  # a lone round's offset and scale are vague
@@ -65,9 +62,6 @@ def assess(estimator: Estimator, anchors: Rows[Anchor], rows: Rows[Range], fix: 
 
     unexplained = math.sqrt(max(min(SHORT_GAIN**2 * short, whole), 0.0))
     monitor.refuted = unexplained > far
-    monitor.suspicion += min(step / config.common_time, 1.0) * (monitor.refuted - monitor.suspicion)
-    if monitor.suspicion > MOST_SUSPICION and spare <= 1:  # with none to vouch, walls are then no excuse
-        unexplained = math.sqrt(max(whole, 0.0))
     # With few spare anchors a fault hides in the position for long stretches, so its signs are held longer.
     kept = math.exp(-step / (config.hold_time if spare > 1 else BLIND_HOLD_TIME))
     monitor.unexplained = max(unexplained, min(monitor.unexplained, MOST_MISFIT) * kept)
@@ -77,7 +71,7 @@ def assess(estimator: Estimator, anchors: Rows[Anchor], rows: Rows[Range], fix: 
     _set_widening(estimator, anchors, row, spare, blocked)
     widen(monitor.widening, smear, 1.0)
     turned = travel.add_doubts(monitor, rows, fix, estimator.sensors.astray, config)
-    blind = monitor.inconsistent and spare <= 1
+    blind = monitor.inconsistent and spare <= 1 and row.reference < 0  # only a range can be too short
     monitor.inconsistent = turned or monitor.unexplained > far * (HYSTERESIS if blind else 1.0)
 
 
