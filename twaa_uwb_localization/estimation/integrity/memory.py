@@ -32,6 +32,7 @@ class Monitor:
     common: float  # the ranges' offset and scale
     scale: float
     noise: float  # mean size of the jump between an anchor's residuals
+    gain: float  # with which the latest was smoothed
     misfit: float  # held at its peaks
     unexplained: float  # the part of it that no wall explains
     largest: float  # of any anchor's misfit, held likewise

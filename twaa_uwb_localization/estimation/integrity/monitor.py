@@ -112,10 +112,10 @@ def _watch(estimator: Estimator, anchors: Rows[Anchor], row: Range, fix: Fix, la
     if age > span(monitor, config):
         watch.count = watch.misfit = 0.0
     watch.count += 1
-    gain = max(min(max(age, monitor.gap / 4) / MISFIT_TIME, 0.5), 1 / (watch.count + 1))
+    monitor.gain = max(min(max(age, monitor.gap / 4) / MISFIT_TIME, 0.5), 1 / (watch.count + 1))
     # A lone outlier moves it little, and a lasting one ever faster.
     most = MISFIT_STEP * row.coarseness + abs(watch.misfit) + 2 * monitor.noise
-    change = gain * min(max(residual - watch.misfit, -most), most)
+    change = monitor.gain * min(max(residual - watch.misfit, -most), most)
     if row.reference >= 0:
         change /= 2
         other.misfit, other.heard, other.count = other.misfit - change, monitor.clock, max(other.count, 1.0)

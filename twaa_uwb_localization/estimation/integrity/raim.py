@@ -22,6 +22,7 @@ LONG_MISFIT = 0.6  # m: the most that a blocked path counts
 HIDDEN_EXCESS = 0.4  # m: what slightly blocked paths add unnoticed
 SHORT_GAIN = 2.0  # how much of a misfit its short part vouches for
 STANDING_TIME = 10.0  # s: by which a standing body has averaged its multipath away
+NOISE_MARGIN = 2.0  # of the variance that white noise leaves after smoothing
 SPARE_TO_EXCLUDE = 2.0  # anchors: with this many spare, one may be wrong at no cost
 BLIND_HOLD_TIME = 10.0  # s: in which a peak of the misfit fades with one spare anchor or none; chosen
 MOST_MISFIT = 1.5  # m: no more is held, so that any fault clears soon
@@ -48,10 +49,11 @@ def assess(estimator: Estimator, anchors: Rows[Anchor], rows: Rows[Range], fix: 
 
     # A fix by least squares is of the round's middle, and the body has moved this far since.
     smear = scaled(vector(monitor.velocity), 0.0 if estimator.tracks else (fix.time - rows[0].time) / 2)
+    white = NOISE_MARGIN * monitor.noise**2 * monitor.gain / (2 - monitor.gain) + dot(smear, smear) / 2
     longest = LONG_MISFIT * row.coarseness if spare > 1 else MOST_MISFIT
     capped = whole = short = 0.0
     for anchor in anchors:
-        watch, allowed, share = anchor.watch, dot(smear, smear) / 2, anchor.watch.counts / max(spare, 1.0)
+        watch, allowed, share = anchor.watch, white, anchor.watch.counts / max(spare, 1.0)
         if share:
             misfit = watch.misfit - centre
             for i in range(0 if estimator.tracks else 3):  # a lone round's offset and scale are vague
